@@ -1,0 +1,106 @@
+//! JSON kept as it was written, so that large numbers and key order survive.
+
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// Conversions recurse, and protobuf readers give up near this depth too.
+const MAX_DEPTH: u32 = 64;
+
+/// Valid JSON on one line (it travels in server-sent events), nested at most [`MAX_DEPTH`] deep.
+#[derive(Clone, Debug, Serialize)]
+pub struct Json(Box<RawValue>);
+
+impl Json {
+    pub fn parse(text: String) -> serde_json::Result<Self> {
+        Self::checked(RawValue::from_string(text)?)
+    }
+
+    fn checked(raw: Box<RawValue>) -> serde_json::Result<Self> {
+        // A raw value is only skimmed. This pass also refuses lone surrogates and numbers out of range.
+        Nesting(MAX_DEPTH).deserialize(&mut serde_json::Deserializer::from_str(raw.get()))?;
+        if raw.get().contains('\n') || raw.get().contains('\r') {
+            return RawValue::from_string(raw.get().replace(['\n', '\r'], " ")).map(Self);
+        }
+        Ok(Self(raw))
+    }
+
+    pub fn of(value: &impl Serialize) -> serde_json::Result<Self> {
+        Self::checked(serde_json::value::to_raw_value(value)?)
+    }
+
+    /// An object that holds this value under `key`. It is for output, so it may be one level too deep.
+    pub fn wrapped(&self, key: &str) -> Self {
+        let object = std::collections::BTreeMap::from([(key, self)]);
+        Self(serde_json::value::to_raw_value(&object).expect("valid JSON"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.get()
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.as_str().starts_with('{')
+    }
+
+    pub fn to_value(&self) -> Value {
+        serde_json::from_str(self.as_str()).expect("checked when made")
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::checked(Box::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+/// Walks a value, with this many levels left.
+#[derive(Clone, Copy)]
+struct Nesting(u32);
+
+impl Nesting {
+    fn deeper<E: de::Error>(self) -> Result<Self, E> {
+        self.0.checked_sub(1).map(Self).ok_or_else(|| E::custom(format!("nested more than {MAX_DEPTH} deep")))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Nesting {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! accept {
+    ($($visit:ident($($scalar:ty)?)),*) => {
+        $(fn $visit<E>(self $(, _: $scalar)?) -> Result<(), E> {
+            Ok(())
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for Nesting {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let inner = self.deeper()?;
+        while items.next_element_seed(inner)?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let inner = self.deeper()?;
+        while entries.next_entry_seed(inner, inner)?.is_some() {}
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! The A2A protocol (v1.0.1) as data. No I/O.
+
+pub mod card;
+mod description;
+mod error;
+mod fingerprint;
+mod json;
+mod media;
+mod message;
+mod operation;
+mod protojson;
+mod requests;
+pub mod signing_payload;
+mod task;
+mod timestamp;
+pub mod v03;
+mod version;
+
+pub use description::{Description, Permission};
+pub use error::{Error, ErrorKind, Result};
+pub use json::Json;
+pub use message::{Artifact, Content, Message, Part, Parts, Role};
+pub use operation::{Method, Operation, Output};
+pub use protojson::{MAX_LIST, parse};
+pub use requests::*;
+pub use task::{ArtifactChunk, Event, State, Status, StreamResponse, Task};
+pub use timestamp::Timestamp;
+pub use version::Version;

@@ -1,0 +1,116 @@
+//! What the agents' folder holds at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+
+use crate::ids::{AgentId, Name, Tenant};
+
+/// A file, and enough about it to tell when it has changed. Links are followed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stamped {
+    pub path: PathBuf,
+    stamp: Option<[i64; 7]>,
+}
+
+impl Stamped {
+    pub fn now(path: PathBuf) -> Self {
+        let stamp = fs::metadata(&path).ok().map(|file| {
+            let [device, inode, size] = [file.dev(), file.ino(), file.len()].map(u64::cast_signed);
+            [device, inode, size, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()]
+        });
+        Self { path, stamp }
+    }
+
+    fn is_current(&self) -> bool {
+        *self == Self::now(self.path.clone())
+    }
+}
+
+/// An agent's files. There are several of a kind only if their names differ just in case.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Source {
+    pub components: Vec<Stamped>,
+    pub grants: Vec<Stamped>,
+}
+
+impl Source {
+    /// The agent that `file` belongs to, as its folder would serve it.
+    pub fn beside(file: &Path) -> anyhow::Result<(AgentId, Self)> {
+        file.metadata().with_context(|| format!("cannot read {}", file.display()))?;
+        anyhow::ensure!(Kind::of(file).is_some(), "{} is neither a .wasm nor a .toml file", file.display());
+        let name: Name = file.file_stem().unwrap_or_default().to_string_lossy().parse()?;
+        let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let found = Scan::of(folder)?.agents.remove_entry(&AgentId { tenant: Tenant::default(), name: name.clone() });
+        found.with_context(|| format!("there is no {name}.wasm beside {}", file.display()))
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Stamped> {
+        self.components.iter().chain(&self.grants)
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.files().all(Stamped::is_current)
+    }
+}
+
+#[derive(Default)]
+pub struct Scan {
+    pub agents: BTreeMap<AgentId, Source>,
+    /// About files that look meant for an agent and belong to none.
+    pub problems: BTreeSet<String>,
+}
+
+impl Scan {
+    pub fn of(folder: &Path) -> io::Result<Self> {
+        let mut scan = Self::default();
+        let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        paths.sort();
+        paths.into_iter().for_each(|path| scan.add(Tenant::default(), path));
+
+        for (id, source) in scan.agents.extract_if(.., |_, source| source.components.is_empty()) {
+            if id.name.as_str() != "agentyard" {
+                let grant = source.grants[0].path.display();
+                scan.problems.insert(format!("{grant} is ignored, as there is no {}.wasm beside it", id.name));
+            }
+        }
+        Ok(scan)
+    }
+
+    fn add(&mut self, tenant: Tenant, path: PathBuf) {
+        let (Some(stem), Some(kind)) = (path.file_stem().map(|stem| stem.to_string_lossy()), Kind::of(&path)) else {
+            return;
+        };
+        match stem.parse::<Name>() {
+            Ok(name) => {
+                let source = self.agents.entry(AgentId { tenant, name }).or_default();
+                if kind == Kind::Component { &mut source.components } else { &mut source.grants }
+                    .push(Stamped::now(path));
+            }
+            Err(error) => drop(self.problems.insert(format!("{} is ignored: {error}", path.display()))),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Component,
+    Grant,
+}
+
+impl Kind {
+    pub fn of(path: &Path) -> Option<Self> {
+        if path.file_name()?.as_encoded_bytes().starts_with(b".") {
+            return None;
+        }
+        let extension = path.extension()?;
+        [("wasm", Self::Component), ("toml", Self::Grant)]
+            .into_iter()
+            .find(|(name, _)| extension.eq_ignore_ascii_case(name))
+            .map(|(_, kind)| kind)
+    }
+}

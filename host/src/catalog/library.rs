@@ -1,0 +1,119 @@
+//! Components by digest: stored once, compiled once, and in memory only while they are called.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use anyhow::{Context, anyhow};
+use parking_lot::Mutex;
+use tokio::task::block_in_place;
+
+use crate::a2a::Description;
+use crate::ids::Digest;
+use crate::sandbox::{Program, Sandbox};
+use crate::store::Store;
+
+pub struct Component {
+    pub description: Description,
+    code: Arc<Code>,
+}
+
+impl Component {
+    pub fn digest(&self) -> Digest {
+        self.code.digest
+    }
+}
+
+/// Shared by every agent and turn with this digest.
+struct Code {
+    digest: Digest,
+    program: Mutex<Option<Arc<Program>>>,
+    loading: tokio::sync::Mutex<()>,
+    used: AtomicBool,
+}
+
+pub struct Library {
+    pub sandbox: Sandbox,
+    store: Arc<dyn Store>,
+    held: Mutex<HashMap<Digest, Weak<Code>>>,
+    /// Held for writing while pruning, so that nothing is removed just as it comes back into use.
+    pruning: tokio::sync::RwLock<()>,
+}
+
+impl Library {
+    pub fn new(sandbox: Sandbox, store: Arc<dyn Store>) -> Arc<Self> {
+        Arc::new(Self { sandbox, store, held: Mutex::default(), pruning: tokio::sync::RwLock::default() })
+    }
+
+    /// Checks, compiles and stores a component, unless that was done before.
+    pub async fn add(&self, digest: Digest, wasm: Arc<[u8]>) -> anyhow::Result<Arc<Component>> {
+        let _not_pruning = self.pruning.read().await;
+        let code = self.code(digest);
+        let loading = code.loading.lock().await;
+        let description = match self.store.description(digest).await? {
+            Some(known) if self.sandbox.is_compiled(digest) => Description::parse(&known)?,
+            _ => {
+                let program = Arc::new(self.sandbox.compile(digest, &wasm).await?);
+                let json = self.sandbox.describe(program.clone()).await.context("its `describe` failed")?;
+                let description =
+                    Description::parse(&json).context("its `describe` returned an invalid description")?;
+                self.store.put_component(digest, wasm, json).await?;
+                *code.program.lock() = Some(program);
+                description
+            }
+        };
+        drop(loading);
+        Ok(Arc::new(Component { description, code }))
+    }
+
+    /// A component that a task pins, which may have left the folder.
+    pub async fn stored(&self, digest: Digest) -> anyhow::Result<Arc<Component>> {
+        let json = self.store.description(digest).await?.ok_or_else(|| missing(digest))?;
+        Ok(Arc::new(Component { description: Description::parse(&json)?, code: self.code(digest) }))
+    }
+
+    pub async fn program(&self, Component { code, .. }: &Component) -> anyhow::Result<Arc<Program>> {
+        code.used.store(true, Relaxed);
+        if let Some(program) = code.program.lock().clone() {
+            return Ok(program);
+        }
+        let _loading = code.loading.lock().await;
+        if let Some(program) = code.program.lock().clone() {
+            return Ok(program);
+        }
+        let program = match block_in_place(|| self.sandbox.load_compiled(code.digest)) {
+            Some(program) => program,
+            None => {
+                let wasm = self.store.wasm(code.digest).await?.ok_or_else(|| missing(code.digest))?;
+                Box::pin(self.sandbox.compile(code.digest, &wasm)).await?
+            }
+        };
+        Ok(code.program.lock().insert(Arc::new(program)).clone())
+    }
+
+    /// Unloads what was not called since the last time, and removes what no agent or task needs any more.
+    pub async fn tidy(&self) -> anyhow::Result<()> {
+        let Ok(_pruning) = self.pruning.try_write() else { return Ok(()) };
+        self.held.lock().retain(|_, code| code.strong_count() > 0);
+        let held: Vec<_> = self.held.lock().values().filter_map(Weak::upgrade).collect();
+        for idle in held.iter().filter(|code| !code.used.swap(false, Relaxed)) {
+            idle.program.lock().take();
+        }
+        let kept = self.store.prune_components(held.iter().map(|code| code.digest).collect()).await?;
+        Ok(block_in_place(|| self.sandbox.keep_compiled(&kept))?)
+    }
+
+    fn code(&self, digest: Digest) -> Arc<Code> {
+        let mut held = self.held.lock();
+        held.get(&digest).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let code =
+                Arc::new(Code { digest, program: Mutex::default(), loading: Default::default(), used: false.into() });
+            held.insert(digest, Arc::downgrade(&code));
+            code
+        })
+    }
+}
+
+fn missing(digest: Digest) -> anyhow::Error {
+    anyhow!("the component {digest} is not in the store")
+}

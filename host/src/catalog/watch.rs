@@ -1,0 +1,205 @@
+//! Keeps the catalog in step with the folder.
+//!
+//! Scans decide what changed, since events miss link swaps and network volumes. Events only bring the next scan
+//! forward, and tell which files are still open for writing: half of a grant can be a valid, and wider, grant.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use notify::event::{AccessKind, AccessMode, ModifyKind};
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::task::{block_in_place, spawn_blocking};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::folder::{Kind, Scan, Source};
+use super::{Catalog, Loader, require_asks};
+use crate::ids::AgentId;
+
+/// A change counts once two scans this far apart agree.
+const SETTLE: Duration = Duration::from_millis(100);
+const RESCAN: Duration = Duration::from_millis(400);
+/// A writer that has been silent this long is taken to have finished.
+const WRITER_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+struct Signals {
+    changed: Notify,
+    writing: Mutex<HashMap<PathBuf, Instant>>,
+}
+
+impl Signals {
+    fn note(&self, event: &notify::Event) {
+        for path in event.paths.iter().filter(|path| Kind::of(path).is_some()) {
+            match event.kind {
+                // Only Linux reports the close.
+                EventKind::Modify(ModifyKind::Data(_)) if cfg!(target_os = "linux") => {
+                    self.writing.lock().insert(path.clone(), Instant::now());
+                }
+                EventKind::Access(AccessKind::Close(AccessMode::Write))
+                | EventKind::Modify(ModifyKind::Name(_))
+                | EventKind::Remove(_) => drop(self.writing.lock().remove(path)),
+                EventKind::Access(_) => continue,
+                _ => {}
+            }
+            self.changed.notify_one();
+        }
+    }
+
+    fn is_being_written(&self, source: &Source) -> bool {
+        let mut writing = self.writing.lock();
+        writing.retain(|_, last_write| last_write.elapsed() < WRITER_PATIENCE);
+        source.files().any(|file| writing.contains_key(&file.path))
+    }
+}
+
+struct Watch {
+    folder: PathBuf,
+    catalog: Arc<Catalog>,
+    loader: Arc<Loader>,
+    signals: Arc<Signals>,
+    events: Option<(u64, RecommendedWatcher)>,
+    /// What was last loaded or tried. A newer change drops the load that is under way.
+    applied: HashMap<AgentId, (Source, AbortOnDropHandle<()>)>,
+    /// Changes that one scan has seen. None is a removal.
+    unsettled: HashMap<AgentId, Option<Source>>,
+    reported: BTreeSet<String>,
+}
+
+impl Catalog {
+    /// Returns once the folder's agents are known by name. They load in the background.
+    pub fn watch(self: &Arc<Self>, folder: &Path, loader: Loader) -> io::Result<()> {
+        let mut watch = Watch {
+            folder: std::path::absolute(folder)?,
+            catalog: self.clone(),
+            loader: loader.into(),
+            signals: Arc::default(),
+            events: None,
+            applied: HashMap::new(),
+            unsettled: HashMap::new(),
+            reported: BTreeSet::new(),
+        };
+        watch.listen();
+        let scan = Scan::of(&watch.folder)?;
+        watch.unsettled = scan.agents.iter().map(|(id, source)| (id.clone(), Some(source.clone()))).collect();
+        watch.apply(scan);
+        tokio::spawn(watch.run());
+        Ok(())
+    }
+}
+
+impl Watch {
+    async fn run(mut self) {
+        let mut last_scan = Duration::ZERO;
+        loop {
+            tokio::time::sleep(SETTLE).await;
+            if self.unsettled.is_empty() {
+                // A very large folder is scanned less often while nothing says that it changed.
+                let _ = tokio::time::timeout(RESCAN.max(last_scan * 20), self.signals.changed.notified()).await;
+            }
+            self.listen();
+            let (started, folder) = (Instant::now(), self.folder.clone());
+            match spawn_blocking(move || Scan::of(&folder)).await.unwrap_or_else(|panic| Err(io::Error::other(panic))) {
+                Ok(scan) => self.apply(scan),
+                Err(error) => {
+                    let problems = [format!("cannot read {}: {error}", self.folder.display())].into();
+                    // Any other error may pass, and is no reason to stop serving.
+                    if error.kind() == io::ErrorKind::NotFound {
+                        self.apply(Scan { problems, ..Scan::default() });
+                    } else {
+                        self.report(problems);
+                    }
+                }
+            }
+            last_scan = started.elapsed();
+        }
+    }
+
+    /// Starts listening for events, and starts again when the folder itself was replaced.
+    fn listen(&mut self) {
+        let Ok(inode) = self.folder.metadata().map(|folder| folder.ino()) else { return self.events = None };
+        if self.events.as_ref().is_none_or(|(watched, _)| *watched != inode) {
+            let signals = self.signals.clone();
+            let watcher = notify::recommended_watcher(move |event: notify::Result<_>| {
+                event.iter().for_each(|event| signals.note(event))
+            });
+            // Without events, the scans still find every change.
+            self.events = watcher.ok().and_then(|mut watcher| {
+                watcher.watch(&self.folder, RecursiveMode::NonRecursive).ok().map(|()| (inode, watcher))
+            });
+        }
+    }
+
+    fn report(&mut self, problems: BTreeSet<String>) {
+        for problem in problems.difference(&self.reported) {
+            tracing::warn!(problem, "in the agents' folder");
+        }
+        self.reported = problems;
+    }
+
+    fn apply(&mut self, scan: Scan) {
+        self.report(scan.problems);
+        let removed = self.applied.keys().filter(|id| !scan.agents.contains_key(id)).map(|id| (id.clone(), None));
+        let mut changes: Vec<_> = removed.collect();
+        let is_new =
+            |(id, source): &(AgentId, Source)| self.applied.get(id).is_none_or(|(applied, _)| applied != source);
+        changes.extend(scan.agents.into_iter().filter(is_new).map(|(id, source)| (id, Some(source))));
+
+        let seen_before = std::mem::take(&mut self.unsettled);
+        for (id, change) in changes {
+            if seen_before.get(&id) != Some(&change)
+                || change.as_ref().is_some_and(|source| self.signals.is_being_written(source))
+            {
+                self.unsettled.insert(id, change);
+            } else if let Some(source) = change {
+                self.applied.remove(&id);
+                self.catalog.begin_loading(&id);
+                let load = tokio::spawn(load(self.catalog.clone(), self.loader.clone(), id.clone(), source.clone()));
+                self.applied.insert(id, (source, AbortOnDropHandle::new(load)));
+            } else {
+                self.applied.remove(&id);
+                self.catalog.remove(&id);
+                tracing::info!(agent = %id, "removed; its tasks are kept");
+            }
+        }
+    }
+}
+
+async fn load(catalog: Arc<Catalog>, loader: Arc<Loader>, id: AgentId, source: Source) {
+    let previous = catalog.serving(&id).map(|agent| agent.component.clone());
+    let (next, problem) = match loader.grant(&source).await {
+        Err(problem) => (None, Some(problem)),
+        Ok(grant) => {
+            let component = loader.component(&source).await;
+            match component.and_then(|component| require_asks(&component.description, &grant).map(|()| component)) {
+                Ok(component) => (Some((component, grant)), None),
+                // The grant is sound, and may take a permission away. So it applies to what is already running.
+                Err(problem) => (previous.clone().map(|component| (component, grant)), Some(problem)),
+            }
+        }
+    };
+    if !block_in_place(|| source.is_current()) {
+        // What was read may be a mix of two versions. The next scan loads the newer one.
+        return;
+    }
+
+    let usable = next.as_ref().is_none_or(|(component, grant)| require_asks(&component.description, grant).is_ok());
+    let digest = next.as_ref().map(|(component, _)| component.digest().short());
+    if usable {
+        catalog.end_loading(&id, next);
+    } else {
+        catalog.withdraw(&id);
+    }
+    match problem.map(|problem| format!("{problem:#}")) {
+        None => tracing::info!(agent = %id, version = digest, path = id.path(), "serving"),
+        Some(problem) if usable && previous.is_some() => {
+            tracing::error!(agent = %id, problem, "NOT UPDATED; the previous version is still serving");
+        }
+        Some(problem) => tracing::error!(agent = %id, problem, "NOT SERVED"),
+    }
+}

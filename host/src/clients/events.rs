@@ -1,0 +1,26 @@
+//! Reads a response as a series of JSON texts: its server-sent events, or else its one body.
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use http::{Response, header};
+use http_body_util::BodyExt;
+use sse_stream::SseStream;
+
+use super::Error;
+use crate::egress::Body;
+
+pub async fn text(body: Body) -> Result<String, Error> {
+    String::from_utf8(body.collect().await?.to_bytes().into())
+        .map_err(|_| Error::Protocol("the answer is not UTF-8".into()))
+}
+
+pub fn texts(response: Response<Body>) -> BoxStream<'static, Result<String, Error>> {
+    let content_type = response.headers().get(header::CONTENT_TYPE);
+    if !content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/event-stream")) {
+        return stream::once(text(response.into_body())).boxed();
+    }
+    SseStream::new(response.into_body())
+        .map_err(|error| Error::Protocol(format!("the stream broke off: {error}")))
+        .try_filter_map(async |event| Ok(event.data.filter(|data| !data.trim().is_empty())))
+        .boxed()
+}

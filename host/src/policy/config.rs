@@ -1,0 +1,190 @@
+//! `agentyard.toml`. Its relative paths are relative to the file.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use url::Url;
+
+use super::units::{Size, Span};
+use super::{Target, UrlPattern};
+use crate::ids::AgentId;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub agents: PathBuf,
+    pub listen: String,
+    pub data: PathBuf,
+    pub public_url: Option<PublicUrl>,
+    pub default_agent: Option<AgentId>,
+    /// Host names that each lead to one agent, at their root.
+    pub hosts: BTreeMap<HostName, AgentId>,
+    pub limits: HostLimits,
+    pub tls: Option<TlsFiles>,
+    pub cors: Cors,
+    pub cards: Cards,
+    pub push: Push,
+    pub egress: Egress,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            agents: "agents".into(),
+            listen: "127.0.0.1:8080".into(),
+            data: ".agentyard".into(),
+            public_url: None,
+            default_agent: None,
+            hosts: BTreeMap::new(),
+            limits: HostLimits::default(),
+            tls: None,
+            cors: Cors::default(),
+            cards: Cards::default(),
+            push: Push::default(),
+            egress: Egress::default(),
+        }
+    }
+}
+
+impl Config {
+    pub fn relative_to(mut self, folder: &Path) -> Self {
+        let tls = self.tls.iter_mut().flat_map(|tls| [&mut tls.certificate, &mut tls.key]);
+        let lists = self.cards.signing_keys.iter_mut().chain(&mut self.egress.ca);
+        for path in [&mut self.agents, &mut self.data].into_iter().chain(tls).chain(lists) {
+            *path = folder.join(&*path);
+        }
+        self
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HostLimits {
+    /// The body of one request.
+    pub request: Size,
+    /// For all turns together. By default, three quarters of the machine's or the container's.
+    pub memory: Option<Size>,
+    /// Turns with a live instance. By default, as many as the machine allows.
+    pub running: Option<u32>,
+    /// Turns waiting for an instance.
+    pub queue: u32,
+    /// New work is refused below this.
+    pub free_disk: Size,
+    /// One `.wasm` file.
+    pub component: Size,
+    pub compile_time: Span,
+    pub compile_memory: Size,
+    /// How long an anonymous caller's task is kept after it ends.
+    pub anonymous_tasks: Span,
+}
+
+impl Default for HostLimits {
+    fn default() -> Self {
+        Self {
+            request: Size::mib(32),
+            memory: None,
+            running: None,
+            queue: 10_000,
+            free_disk: Size::mib(256),
+            component: Size::mib(128),
+            compile_time: Span::minutes(2),
+            compile_memory: Size::mib(4096),
+            anonymous_tasks: Span::days(7),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TlsFiles {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cors {
+    pub origins: Vec<Origin>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cards {
+    /// The first signs, and all are published. With none, the host makes its own.
+    pub signing_keys: Vec<PathBuf>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Push {
+    /// Webhook targets beyond public HTTPS addresses.
+    pub allow: Vec<UrlPattern>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Egress {
+    /// Certificate authorities to trust beside the system's.
+    pub ca: Vec<PathBuf>,
+}
+
+/// Where callers reach the host, perhaps with a path prefix.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct PublicUrl(pub Url);
+
+impl std::str::FromStr for PublicUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let url = Target::parse(text)?.url().clone();
+        if url.query().is_some() { Err("the URL must have no query".into()) } else { Ok(Self(url)) }
+    }
+}
+
+impl TryFrom<String> for PublicUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// As a browser sends it: `https://app.example.com`.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Origin(pub String);
+
+impl TryFrom<String> for Origin {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let url = text.parse().ok().map(|PublicUrl(url)| url).filter(|url| url.path() == "/" && !text.contains('*'));
+        let problem = || format!("{text:?} is not an origin; list each one, like \"https://app.example.com\"");
+        url.map(|url| Self(url.origin().ascii_serialization())).ok_or_else(problem)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct HostName(String);
+
+impl TryFrom<String> for HostName {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match url::Host::parse(text.trim_end_matches('.')) {
+            Ok(url::Host::Domain(name)) => Ok(Self(name)),
+            _ => {
+                Err(format!("{text:?} is not a host name; write it with no scheme or port, like \"echo.example.com\""))
+            }
+        }
+    }
+}
+
+impl std::borrow::Borrow<str> for HostName {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}

@@ -1,0 +1,105 @@
+//! One `[[http]]` table of a grant.
+
+use std::collections::BTreeMap;
+
+use http::{HeaderName, Method, header};
+use serde::Deserialize;
+
+use super::{Reach, Target, Template, UrlPattern};
+use crate::ids::Name;
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "WrittenRule")]
+pub struct HttpRule {
+    pub url: UrlPattern,
+    pub methods: Methods,
+    pub reach: Reach,
+    /// Set by the host, replacing the agent's own of the same name.
+    pub headers: Vec<(HeaderName, Template)>,
+    pub query: BTreeMap<String, Template>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenRule {
+    url: UrlPattern,
+    #[serde(default)]
+    methods: Methods,
+    #[serde(default)]
+    private: bool,
+    #[serde(default)]
+    headers: BTreeMap<String, Template>,
+    #[serde(default)]
+    query: BTreeMap<String, Template>,
+}
+
+impl TryFrom<WrittenRule> for HttpRule {
+    type Error = String;
+
+    fn try_from(written: WrittenRule) -> Result<Self, String> {
+        let named = |(name, value): (String, Template)| match HeaderName::try_from(&name) {
+            Ok(header::HOST | header::CONTENT_LENGTH | header::TRANSFER_ENCODING | header::CONNECTION) | Err(_) => {
+                Err(format!("{name:?} is not a header that a rule can set"))
+            }
+            Ok(name) => Ok((name, value)),
+        };
+        let rule = Self {
+            reach: written.url.reach(written.private),
+            url: written.url,
+            methods: written.methods,
+            headers: written.headers.into_iter().map(named).collect::<Result<_, _>>()?,
+            query: written.query,
+        };
+        if rule.secrets().next().is_some() && !rule.url.is_confidential() {
+            return Err(format!("{} would send a secret in the clear; use https, or a loopback address", rule.url));
+        }
+        Ok(rule)
+    }
+}
+
+impl HttpRule {
+    pub fn allows(&self, method: &Method, target: &Target) -> bool {
+        // Rails, Laravel and Express can take the method from the query.
+        let mut overrides = target.url().query_pairs().filter(|(key, _)| key.eq_ignore_ascii_case("_method"));
+        self.methods.0.contains(method)
+            && self.url.matches(target)
+            && overrides
+                .all(|(_, other)| self.methods.0.iter().any(|method| other.eq_ignore_ascii_case(method.as_str())))
+    }
+
+    /// The lines of a grant that make such a rule.
+    pub fn to_toml(url: &str, methods: &[&str]) -> String {
+        format!("[[http]]\nurl = {}\nmethods = {}\n", toml::Value::from(url), toml::Value::from(methods.to_vec()))
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &Name> {
+        self.headers.iter().map(|(_, value)| value).chain(self.query.values()).flat_map(Template::secrets)
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Methods(pub Vec<Method>);
+
+impl Default for Methods {
+    fn default() -> Self {
+        Self(vec![Method::GET, Method::HEAD])
+    }
+}
+
+impl TryFrom<Vec<String>> for Methods {
+    type Error = String;
+
+    fn try_from(names: Vec<String>) -> Result<Self, String> {
+        let parse = |name: &String| match Method::try_from(name.trim().to_ascii_uppercase().as_str()) {
+            // One opens a tunnel past the rules; the other echoes the secrets.
+            Ok(Method::CONNECT | Method::TRACE) => Err(format!("{name} can never be granted")),
+            Ok(method) if method != "*" => Ok(method),
+            _ => Err(format!("{name:?} is not a method; list each one, like [\"GET\", \"POST\"]")),
+        };
+        if names.is_empty() {
+            return Err("`methods` is empty; leave it out to allow GET and HEAD".into());
+        }
+        names.iter().map(parse).collect::<Result<_, _>>().map(Self)
+    }
+}

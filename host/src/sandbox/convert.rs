@@ -1,0 +1,123 @@
+//! Between the WIT's values and the protocol's. Everything that comes from a guest is checked here.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::wit::model as wit;
+use super::{Ending, Outcome, Stop};
+use crate::a2a::{self, Artifact, Content, Json, MAX_LIST, Message, Part, Parts, Role, State};
+use crate::ids::unique_id;
+
+pub fn message_to_guest(message: &Message) -> wit::Message {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Details<'a> {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metadata: Option<&'a Json>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        extensions: &'a [String],
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        reference_task_ids: &'a [String],
+    }
+
+    let Message { metadata, extensions, reference_task_ids, .. } = message;
+    let has_details = metadata.is_some() || !extensions.is_empty() || !reference_task_ids.is_empty();
+    let details = Details { metadata: metadata.as_ref(), extensions, reference_task_ids };
+    wit::Message {
+        id: message.message_id.clone(),
+        role: if message.role == Role::Agent { wit::Role::Agent } else { wit::Role::User },
+        parts: message.parts.iter().map(|part| part_to_guest(part)).collect(),
+        details: has_details.then(|| serde_json::to_string(&details).expect("plain data")),
+    }
+}
+
+fn part_to_guest(part: &Part) -> wit::Part {
+    let if_set = |text: &String| (!text.is_empty()).then(|| text.clone());
+    wit::Part {
+        content: match &part.content {
+            Content::Text(text) => wit::Content::Text(text.clone()),
+            Content::Raw(bytes) => wit::Content::Raw(bytes.to_vec()),
+            Content::Url(url) => wit::Content::Url(url.clone()),
+            Content::Data(json) => wit::Content::Data(json.as_str().into()),
+        },
+        media_type: if_set(&part.media_type),
+        filename: if_set(&part.filename),
+        metadata: part.metadata.as_ref().map(|json| json.as_str().into()),
+    }
+}
+
+fn invalid(problem: impl ToString) -> Stop {
+    Stop::Invalid(problem.to_string())
+}
+
+fn json(text: String, what: &str) -> Result<Json, Stop> {
+    Json::parse(text).map_err(|fault| invalid(format!("{what} is not valid JSON ({fault})")))
+}
+
+fn details<T: for<'a> Deserialize<'a> + Default>(text: Option<String>) -> Result<T, Stop> {
+    text.map_or(Ok(T::default()), |text| a2a::parse(&text).map_err(|fault| invalid(format!("details: {fault}"))))
+}
+
+fn parts(parts: Vec<wit::Part>) -> Result<Parts, Stop> {
+    let convert = |part: wit::Part| {
+        let content = match part.content {
+            wit::Content::Text(text) => Content::Text(text),
+            wit::Content::Raw(bytes) => Content::Raw(bytes.into()),
+            wit::Content::Url(url) => Content::Url(url),
+            wit::Content::Data(text) => Content::Data(json(text, "a data part")?),
+        };
+        let metadata = part.metadata.map(|text| json(text, "a part's metadata")).transpose()?;
+        let (media_type, filename) = (part.media_type.unwrap_or_default(), part.filename.unwrap_or_default());
+        Ok(Arc::new(Part { content, media_type, filename, metadata }))
+    };
+    // One more than is allowed, so that validation still refuses the list.
+    parts.into_iter().take(MAX_LIST + 1).map(convert).collect()
+}
+
+/// None if the guest had nothing to say.
+pub fn message(said: Vec<wit::Part>, extra: Option<String>) -> Result<Option<Message>, Stop> {
+    if said.is_empty() {
+        return Ok(None);
+    }
+    let Message { metadata, extensions, reference_task_ids, .. } = details(extra)?;
+    let (message_id, parts) = (unique_id(), parts(said)?);
+    let message = Message {
+        message_id,
+        role: Role::Agent,
+        parts,
+        metadata,
+        extensions,
+        reference_task_ids,
+        ..Message::default()
+    };
+    message.validate().map_err(invalid)?;
+    Ok(Some(message))
+}
+
+pub fn artifact(artifact: wit::Artifact) -> Result<Artifact, Stop> {
+    let artifact = Artifact {
+        artifact_id: artifact.id.unwrap_or_else(unique_id),
+        name: artifact.name.unwrap_or_default(),
+        parts: parts(artifact.parts)?,
+        ..details(artifact.details)?
+    };
+    artifact.validate().map_err(invalid)?;
+    Ok(artifact)
+}
+
+pub fn outcome(outcome: wit::Outcome) -> Result<Outcome, Stop> {
+    let ending = match outcome.ending {
+        wit::Ending::Reply => Ending::Reply,
+        wit::Ending::Completed => Ending::In(State::Completed),
+        wit::Ending::InputRequired => Ending::In(State::InputRequired),
+        wit::Ending::AuthRequired => Ending::In(State::AuthRequired),
+        wit::Ending::Rejected => Ending::In(State::Rejected),
+        wit::Ending::Failed => Ending::In(State::Failed),
+    };
+    let message = message(outcome.message, outcome.details)?;
+    if ending == Ending::Reply && message.is_none() {
+        return Err(invalid("a reply needs at least one part"));
+    }
+    Ok(Outcome { ending, message, artifacts: outcome.artifacts.into_iter().map(artifact).collect::<Result<_, _>>()? })
+}

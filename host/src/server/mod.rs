@@ -1,0 +1,90 @@
+//! The listener, authentication, and thin bindings over the task service.
+
+mod cards;
+mod directory;
+mod grpc;
+mod identity;
+mod jsonrpc;
+mod listener;
+mod reload;
+mod request;
+mod response;
+mod rest;
+mod routes;
+mod signing;
+mod tls;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use http::request::Parts;
+
+pub use listener::listen;
+pub use signing::{Signer, new_signing_key};
+pub use tls::Certificate;
+
+use self::cards::Cards;
+use crate::a2a::{Error, ErrorKind, Operation, Output, Result};
+use crate::catalog::{Agent, Catalog};
+use crate::ids::AgentId;
+use crate::policy::Config;
+use crate::sandbox::Share;
+use crate::tasks::{Call, Reply, Service, Updates};
+
+pub struct Server {
+    config: Arc<Config>,
+    address: SocketAddr,
+    catalog: Arc<Catalog>,
+    service: Arc<Service>,
+    cards: Cards,
+    /// Request bodies count against the host's memory budget while they are read.
+    bodies: Arc<Share>,
+}
+
+/// A request's head, and the local address that it came in on.
+struct Head {
+    parts: Parts,
+    local: SocketAddr,
+}
+
+enum Answer {
+    Output(Output),
+    Stream(Updates),
+}
+
+impl Server {
+    pub fn new(
+        config: Arc<Config>,
+        address: SocketAddr,
+        catalog: Arc<Catalog>,
+        service: Arc<Service>,
+        signer: Arc<Signer>,
+    ) -> Arc<Self> {
+        let bodies = catalog.library.sandbox.share();
+        Arc::new(Self { config, address, catalog, service, cards: Cards::new(signer), bodies })
+    }
+
+    fn authorize(&self, head: &Head, agent: Arc<Agent>) -> Result<Call> {
+        Call::authorize(agent, self.identify(head), &head.extensions())
+    }
+
+    async fn execute(&self, head: &Head, call: &Call, operation: Operation) -> Result<Answer> {
+        Ok(match self.service.execute(call, operation).await? {
+            Reply::Output(output) => Answer::Output(output),
+            Reply::Stream(updates) => Answer::Stream(updates),
+            Reply::ExtendedCard => Answer::Output(Output::Card(self.card(head, &call.agent, true).json.clone())),
+        })
+    }
+
+    /// For requests that cannot name an agent.
+    fn default_agent(&self) -> Result<AgentId> {
+        self.config.default_agent.clone().or_else(|| self.catalog.only_agent()).ok_or_else(|| {
+            ErrorKind::AgentNotFound
+                .error("there is no default agent; GET /agents lists them, and `default_agent` chooses one")
+        })
+    }
+}
+
+fn version_required() -> Error {
+    ErrorKind::VersionNotSupported.error("this is an A2A 1.0 call, so it needs the header A2A-Version: 1.0")
+}

@@ -1,0 +1,123 @@
+//! Building responses: JSON, errors and server-sent events.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
+use http::{HeaderValue, StatusCode, header};
+use http_body::Frame;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use serde::Serialize;
+use serde_json::json;
+
+use super::Head;
+use super::request::{EXTENSION_HEADERS, LARGE};
+use crate::a2a::{Error, ErrorKind, Output, Result};
+use crate::tasks::{Call, Update, Updates};
+
+pub type Body = UnsyncBoxBody<Bytes, Infallible>;
+pub type Response = http::Response<Body>;
+
+pub const JSON: &str = "application/json";
+/// Proxies commonly drop a connection that is silent for a minute.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// Events that are ready together go out in one write of about this size.
+const WRITE_SIZE: usize = 32 << 10;
+
+pub fn with_body(content_type: &'static str, body: Body) -> Response {
+    let mut response = Response::new(body);
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+pub fn bytes(content_type: &'static str, body: impl Into<Bytes>) -> Response {
+    with_body(content_type, Full::new(body.into()).boxed_unsync())
+}
+
+pub fn write_json(into: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(into, value).expect("the protocol's types have only string keys");
+}
+
+pub fn json(content_type: &'static str, value: &impl Serialize) -> Response {
+    let mut body = Vec::with_capacity(1024);
+    write_json(&mut body, value);
+    bytes(content_type, body)
+}
+
+/// Sets the HTTP status of an error, and the headers that go with it.
+pub fn with_status(mut response: Response, error: &Error) -> Response {
+    *response.status_mut() = error.kind.codes().http;
+    let headers = response.headers_mut();
+    match error.kind {
+        ErrorKind::Unauthenticated => {
+            drop(headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+        }
+        ErrorKind::Unavailable => drop(headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"))),
+        _ => {}
+    }
+    response
+}
+
+/// A `google.rpc.Status`.
+pub fn status_json(error: &Error, status: StatusCode) -> serde_json::Value {
+    let status_name = error.kind.codes().status;
+    json!({ "error": { "code": status.as_u16(), "status": status_name, "message": error.message, "details": error.details() } })
+}
+
+pub fn error(content_type: &'static str, error: &Error) -> Response {
+    with_status(json(content_type, &status_json(error, error.kind.codes().http)), error)
+}
+
+/// Names the activated extensions, in the header that the caller used.
+pub fn with_extensions(mut response: Response, head: &Head, call: &Call) -> Response {
+    if !call.extensions.is_empty()
+        && let Ok(value) = HeaderValue::try_from(call.extensions.join(", "))
+    {
+        for name in EXTENSION_HEADERS.into_iter().filter(|name| head.parts.headers.contains_key(name)) {
+            response.headers_mut().insert(name, value.clone());
+        }
+    }
+    response
+}
+
+/// Turns updates into writes. `idle` is sent after a silence, if there is any.
+pub fn writes(
+    updates: Updates,
+    idle: &'static [u8],
+    encode: impl FnMut(&mut Vec<u8>, Result<Update>) + Send + 'static,
+) -> impl Stream<Item = Result<Frame<Bytes>, Infallible>> + Send {
+    stream::unfold((updates.fuse(), encode), move |(mut updates, mut encode)| async move {
+        let mut buffer = Vec::new();
+        match tokio::time::timeout(if idle.is_empty() { Duration::MAX } else { KEEP_ALIVE }, updates.next()).await {
+            Ok(update) => encode(&mut buffer, update?),
+            Err(_) => buffer.extend_from_slice(idle),
+        }
+        while buffer.len() < WRITE_SIZE
+            && let std::task::Poll::Ready(Some(update)) =
+                std::future::poll_fn(|cx| updates.poll_next_unpin(cx).into()).await
+        {
+            encode(&mut buffer, update);
+        }
+        Some((Ok(Frame::data(buffer.into())), (updates, encode)))
+    })
+}
+
+/// `data` writes one JSON value, which is always on one line.
+pub fn events(updates: Updates, mut data: impl FnMut(&mut Vec<u8>, Result<Update>) + Send + 'static) -> Response {
+    let frames = writes(updates, b": keep-alive\n\n", move |buffer, update| {
+        buffer.extend_from_slice(if update.is_ok() { b"data: " } else { b"event: error\ndata: " });
+        data(buffer, update);
+        buffer.extend_from_slice(b"\n\n");
+    });
+    let mut response = with_body("text/event-stream", StreamBody::new(frames).boxed_unsync());
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
+/// Runs `encode`, first moving this thread's other work elsewhere if the output is large.
+pub fn sized<T>(output: &Output, encode: impl FnOnce() -> T) -> T {
+    if output.size() > LARGE { tokio::task::block_in_place(encode) } else { encode() }
+}

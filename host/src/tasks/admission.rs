@@ -1,0 +1,211 @@
+//! Decides what a message is: a resend, the start of a task, or the next turn of one.
+//!
+//! A caller can hang up at any `await`, so nothing here changes before the last one.
+
+use std::sync::Arc;
+
+use super::driver::{Place, Plan};
+use super::follower::Follower;
+use super::hub::{Live, Running};
+use super::recorder::{Opening, Recorder};
+use super::updates::View;
+use super::{Call, Service, parse_id};
+use crate::a2a::{Error, ErrorKind, Result, SendRequest, Task};
+use crate::catalog::Component;
+use crate::ids::{Caller, TaskId, unique_id};
+use crate::sandbox::{Program, Reservation};
+use crate::store::{Detail, Fingerprint, StoredTask};
+
+/// Hashing more than this on a serving thread would be felt by its other connections.
+const LARGE: usize = 256 << 10;
+
+/// What a turn needs of the host, taken before anything is promised.
+struct Room {
+    component: Arc<Component>,
+    program: Arc<Program>,
+    place: Place,
+    memory: Reservation,
+}
+
+impl Service {
+    pub(super) async fn admit(self: &Arc<Self>, call: &Call, request: SendRequest) -> Result<View> {
+        let message = &request.message;
+        let is_first = message.task_id.is_empty();
+        // Anonymous callers share an owner, so one of them could collect another's task by sending the same text.
+        let deduplicate = call.agent.grant.deduplicate && !(is_first && call.owner.caller == Caller::Anonymous);
+        let hash = || message.fingerprint(&call.owner);
+        let fingerprint =
+            deduplicate.then(|| if message.size() > LARGE { tokio::task::block_in_place(hash) } else { hash() });
+
+        let history_length = request.configuration.history_length;
+        let view = match is_first {
+            true => self.start_task(call, request, fingerprint).await?,
+            false => Box::pin(self.continue_task(call, request, fingerprint)).await?,
+        };
+        Ok(View { history_length, ..view })
+    }
+
+    async fn start_task(
+        self: &Arc<Self>,
+        call: &Call,
+        request: SendRequest,
+        fingerprint: Option<Fingerprint>,
+    ) -> Result<View> {
+        let component = &call.agent.component;
+        // Loading may be slow, so it comes before the lock.
+        let program = self.program(component).await?;
+        let mut _only_copy = None;
+        if let Some(fingerprint) = fingerprint {
+            _only_copy = Some(self.resend_locks[fingerprint as usize % self.resend_locks.len()].lock().await);
+            if let Some(id) = self.store.find_request(fingerprint).await?
+                && let Some(view) = Box::pin(self.rejoin(call, id)).await?
+            {
+                return Ok(view);
+            }
+        }
+
+        let context_id = match request.message.context_id.clone() {
+            none if none.is_empty() => unique_id(),
+            own if call.owner.caller != Caller::Anonymous || self.store.has_context(&call.owner, &own).await? => own,
+            _ => {
+                return Err(Error::invalid(
+                    "message.contextId",
+                    "an anonymous caller can only continue a context that the host made",
+                ));
+            }
+        };
+        let room = self.make_room(call, &request, component.clone(), program, 0)?;
+        let live = self.hub.open(&call.owner, self.store.new_task(fingerprint));
+        let task = Task { id: live.id.to_string(), context_id, ..Task::default() };
+        Ok(self.launch(call, request, room, Opening { live, task, before: None, fingerprint }))
+    }
+
+    /// The task that an earlier copy of a first message started, unless it was deleted or never stored.
+    async fn rejoin(&self, call: &Call, id: TaskId) -> Result<Option<View>> {
+        let live = self.hub.open(&call.owner, id);
+        let follower = Follower::new(self.store.clone(), live.clone());
+        let running = live.read(|feed| feed.turn.as_ref().map(|turn| (turn.after, turn.context_id.clone())));
+        Ok(match (self.store.load(&call.owner, id, Detail::Artifacts).await?, running) {
+            (Some(stored), _) => Some(View::of(stored, follower, None)),
+            (None, Some((after, context_id))) => {
+                let task = Task { id: id.to_string(), context_id, ..Task::default() };
+                Some(View { task, reply: None, follower, turn_after: Some(after), history_length: None })
+            }
+            (None, None) => None,
+        })
+    }
+
+    async fn continue_task(
+        self: &Arc<Self>,
+        call: &Call,
+        request: SendRequest,
+        fingerprint: Option<Fingerprint>,
+    ) -> Result<View> {
+        let live = self.hub.open(&call.owner, parse_id(&request.message.task_id)?);
+        let _gate = live.gate.lock().await;
+        let follower = Follower::new(self.store.clone(), live.clone());
+        // In this order: with the gate held and no turn running, what the store says cannot go stale.
+        let running = live.read(|feed| feed.turn.clone());
+        let stored = self.find(&call.owner, live.id, Detail::Artifacts).await?;
+
+        let context_id = &request.message.context_id;
+        if !context_id.is_empty() && *context_id != stored.task.context_id {
+            return Err(Error::invalid("message.contextId", "is not the context of this task"));
+        }
+        if let Some(fingerprint) = fingerprint {
+            let twin = running.as_ref().filter(|turn| turn.request == Some(fingerprint)).map(|turn| turn.after);
+            if twin.is_some() || self.store.has_request(&call.owner, live.id, fingerprint).await? {
+                return Ok(View::of(stored, follower, twin));
+            }
+        }
+        let state = stored.task.status.state;
+        if state.is_terminal() {
+            return Err(ErrorKind::UnsupportedOperation.error(format!(
+                "the task is {} and takes no more messages; to go on, keep the contextId and drop the taskId",
+                state.word(),
+            )));
+        }
+        if state.is_active() || running.is_some_and(|turn| turn.after == stored.seq) {
+            return Err(
+                ErrorKind::UnsupportedOperation.error("the task is still working; wait until it asks for input")
+            );
+        }
+        // The last turn's end is on disk, and may be a moment from being published.
+        live.idle().await;
+
+        let component = match &call.agent.component {
+            current if current.digest() == stored.digest => current.clone(),
+            _ => self.catalog.library.stored(stored.digest).await.map_err(cannot_load)?,
+        };
+        let program = self.program(&component).await?;
+        if let Some(config) = &request.configuration.task_push_notification_config {
+            self.check_push_count(&live, &super::push_configs::inline_id(config)).await?;
+        }
+        let room = self.make_room(call, &request, component, program, stored.size as usize)?;
+        let before = Some((stored.seq, stored.attempt, stored.size));
+        Ok(self.launch(call, request, room, Opening { live: live.clone(), task: stored.task, before, fingerprint }))
+    }
+
+    async fn program(&self, component: &Component) -> Result<Arc<Program>> {
+        self.catalog.library.program(component).await.map_err(cannot_load)
+    }
+
+    /// The last checks, which a resend skips, as its first copy passed them.
+    fn make_room(
+        &self,
+        call: &Call,
+        request: &SendRequest,
+        component: Arc<Component>,
+        program: Arc<Program>,
+        history: usize,
+    ) -> Result<Room> {
+        component.description.check_extensions(&call.extensions)?;
+        component.description.check_input(&request.message)?;
+        if let Some(config) = &request.configuration.task_push_notification_config {
+            self.check_webhook(config, "configuration.taskPushNotificationConfig.url")?;
+        }
+        self.readiness()?;
+
+        let overloaded = |limit: &str| {
+            ErrorKind::Unavailable.error(format!("the host is overloaded (limit: {limit}); try again shortly"))
+        };
+        let share = &call.agent.share;
+        let mut memory = share.memory();
+        if !memory.grow(request.size() + history) {
+            return Err(overloaded("memory"));
+        }
+        let place = share.try_seat(&program).map(Place::Seated).or_else(|| share.join_queue().map(Place::Queued));
+        Ok(Room { component, program, place: place.ok_or_else(|| overloaded("queue"))?, memory })
+    }
+
+    fn launch(self: &Arc<Self>, call: &Call, request: SendRequest, room: Room, opening: Opening) -> View {
+        let Room { component, program, place, memory } = room;
+        let (live, task): (Arc<Live>, _) = (opening.live.clone(), opening.task.clone());
+        let after = opening.before.map_or(0, |(seq, ..)| seq);
+        let mut follower = Follower::new(self.store.clone(), live.clone());
+        follower.seq = after;
+
+        let request_key = opening.fingerprint;
+        let recorder = Recorder::new(self.clone(), call, request, opening, component, &place, memory);
+        live.claim(Running {
+            request: request_key,
+            after,
+            context_id: task.context_id.clone(),
+            halt: recorder.halt.clone(),
+        });
+        self.turns.spawn(Plan { recorder, program, place }.drive());
+        View { task, reply: None, follower, turn_after: Some(after), history_length: None }
+    }
+}
+
+impl View {
+    pub(super) fn of(stored: StoredTask, mut follower: Follower, turn_after: Option<u64>) -> Self {
+        follower.seq = stored.seq;
+        Self { task: stored.task, reply: stored.reply, follower, turn_after, history_length: None }
+    }
+}
+
+fn cannot_load(error: anyhow::Error) -> Error {
+    tracing::error!(error = format!("{error:#}"), "cannot load a component");
+    ErrorKind::Internal.error("the host cannot load the agent; its log has the details")
+}

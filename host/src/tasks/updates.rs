@@ -1,0 +1,81 @@
+//! What a caller sees of a task: an answer, or a snapshot and then every later event.
+
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
+
+use super::follower::Follower;
+use crate::a2a::{Event, Message, Result, State, StreamResponse, Task};
+
+pub struct Update {
+    pub response: StreamResponse,
+    /// The stream closes after this one.
+    pub last: bool,
+}
+
+pub type Updates = BoxStream<'static, Result<Update>>;
+
+/// A task as of its follower's place in the log.
+pub struct View {
+    pub task: Task,
+    pub reply: Option<Arc<Message>>,
+    pub follower: Follower,
+    /// The number of the last event before the caller's turn, if that turn may not be in `task` yet.
+    pub turn_after: Option<u64>,
+    pub history_length: Option<i32>,
+}
+
+impl View {
+    async fn advance(&mut self) -> Result<()> {
+        match self.follower.next().await? {
+            Event::Reply(message) => self.reply = Some(message.clone()),
+            event => self.task.apply(event),
+        }
+        Ok(())
+    }
+
+    /// A turn opens with the caller's message, and then a status or a reply. Before those, a paused task still
+    /// shows the question that the caller is answering.
+    async fn open(&mut self) -> Result<()> {
+        while self.turn_after.is_some_and(|after| self.follower.seq < after + 2) {
+            self.advance().await?;
+        }
+        Ok(())
+    }
+
+    fn snapshot(self) -> (StreamResponse, Follower) {
+        let task = || StreamResponse::Task(self.task.with_history(self.history_length));
+        (self.reply.map_or_else(task, StreamResponse::Message), self.follower)
+    }
+
+    pub async fn answer(mut self, wait: bool) -> Result<StreamResponse> {
+        self.open().await?;
+        while wait && self.task.status.state.is_active() {
+            self.advance().await?;
+        }
+        Ok(self.snapshot().0)
+    }
+
+    /// For a send, which closes when its turn ends.
+    pub async fn stream(mut self) -> Result<Updates> {
+        self.open().await?;
+        Ok(self.until(State::is_settled))
+    }
+
+    pub fn until(self, ends: fn(State) -> bool) -> Updates {
+        let last = self.reply.is_some() || ends(self.task.status.state);
+        let ids = (self.task.id.clone(), self.task.context_id.clone());
+        let (response, follower) = self.snapshot();
+        let rest = stream::try_unfold((!last).then_some((follower, ids)), move |open| async move {
+            let Some((mut follower, ids)) = open else { return Ok(None) };
+            loop {
+                if let Some(response) = follower.next().await?.to_update(&ids.0, &ids.1) {
+                    let last = matches!(&response, StreamResponse::StatusUpdate { status, .. } if ends(status.state));
+                    return Ok(Some((Update { response, last }, (!last).then_some((follower, ids)))));
+                }
+            }
+        });
+        stream::iter([Ok(Update { response, last })]).chain(rest).boxed()
+    }
+}
