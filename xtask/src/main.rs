@@ -1,0 +1,61 @@
+//! The project's own commands. Each installs what it needs under `target/`.
+
+mod agents;
+mod test;
+mod tools;
+
+use anyhow::{Result, bail};
+use xshell::{Shell, cmd};
+
+use self::tools::target;
+
+const USAGE: &str = "usage: cargo xtask COMMAND
+  demo               build the host and the Rust examples, and serve them
+  test [FILTER...]   check format, lints and types, and run every test; with a filter, only those tests
+  agents [LANG...]   build the example agents into target/agents
+  bench [ARGS...]    run the benchmark beside its peers";
+
+fn main() -> Result<()> {
+    let sh = Shell::new()?;
+    sh.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
+        Some(("demo", rest)) => demo(&sh, rest),
+        Some(("test", filters)) => test::run(&sh, filters),
+        Some(("agents", languages)) => agents::build(&sh, languages),
+        Some(("bench", rest)) => bench(&sh, rest),
+        _ => bail!(USAGE),
+    }
+}
+
+fn demo(sh: &Shell, serve_arguments: &[String]) -> Result<()> {
+    use std::os::unix::process::CommandExt;
+
+    agents::build(sh, &["rust".into()])?;
+    cmd!(sh, "cargo build --locked --release").run()?;
+    let (host, agents, data) =
+        (target(sh).join("release/agentyard"), target(sh).join("agents"), target(sh).join("demo"));
+    let listen = serve_arguments.iter().skip_while(|argument| *argument != "--listen").nth(1);
+    let address = listen.cloned().or(sh.var("AGENTYARD_LISTEN").ok()).unwrap_or("127.0.0.1:8080".into());
+    println!(
+        r#"
+Try these in another terminal:
+
+  {host} send http://{address}/agents/ordering "blue mugs"
+
+  curl http://{address}/agents/echo -H 'Content-Type: application/json' -H 'A2A-Version: 1.0' \
+    -d '{{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{{"message":{{"messageId":"1","role":"ROLE_USER","parts":[{{"text":"hello"}}]}}}}}}'
+"#,
+        host = host.display(),
+    );
+    Err(std::process::Command::from(cmd!(sh, "{host} serve {agents} --data {data} {serve_arguments...}")).exec().into())
+}
+
+fn bench(sh: &Shell, arguments: &[String]) -> Result<()> {
+    agents::build(sh, &["rust".into()])?;
+    // Apart, so that the peer's features are not merged into the host's build.
+    cmd!(sh, "cargo build --locked --release").run()?;
+    cmd!(sh, "cargo build --locked --release --package bench").run()?;
+    let target = target(sh);
+    Ok(cmd!(sh, "{target}/release/bench {target} {arguments...}").run()?)
+}

@@ -1,0 +1,52 @@
+//! Installs the tools that the other commands use.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+pub const WASM: &str = "wasm32-wasip2";
+
+pub fn target(sh: &Shell) -> PathBuf {
+    let root = sh.current_dir().canonicalize().unwrap_or_else(|_| sh.current_dir());
+    root.join(sh.var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+pub fn wasm_target(sh: &Shell) -> Result<()> {
+    if !sh.path_exists(cmd!(sh, "rustc --print target-libdir --target {WASM}").read()?) {
+        cmd!(sh, "rustup target add {WASM}").run().context("install Rust's wasm32-wasip2 target")?;
+    }
+    Ok(())
+}
+
+pub fn rust_linters(sh: &Shell) -> Result<()> {
+    for (command, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if cmd!(sh, "cargo {command} --version").ignore_stderr().read().is_err() {
+            cmd!(sh, "rustup component add {component}").run()?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes `target/venvs/NAME` hold the packages that `requirements` lists, and returns its `bin`.
+pub fn venv(sh: &Shell, name: &str, requirements: &str) -> Result<PathBuf> {
+    let folder = target(sh).join("venvs").join(name);
+    let (wanted, stamp) = (sh.read_file(requirements)?, folder.join("installed.txt"));
+    if sh.read_file(&stamp).ok().as_ref() != Some(&wanted) {
+        cmd!(sh, "python3 -m venv --clear {folder}").run().context("install Python 3.10 or later, with venv")?;
+        cmd!(sh, "{folder}/bin/pip install --quiet --requirement {requirements}").run()?;
+        sh.write_file(stamp, wanted)?;
+    }
+    Ok(folder.join("bin"))
+}
+
+/// Installs the locked packages of the project in `folder`.
+pub fn node_modules(sh: &Shell, folder: &str) -> Result<()> {
+    let _inside = sh.push_dir(folder);
+    let (wanted, stamp) = (sh.read_file("package-lock.json")?, "node_modules/.installed");
+    if sh.read_file(stamp).ok().as_ref() != Some(&wanted) {
+        cmd!(sh, "npm ci --no-audit --no-fund").run().context("install Node.js 20 or later, with npm")?;
+        sh.write_file(stamp, wanted)?;
+    }
+    Ok(())
+}
