@@ -30,7 +30,10 @@ pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     let path = traced.err().map(|traced| traced.path().to_string()).filter(|path| path != ".");
     let problem = fault.to_string();
     let problem = problem.rsplit_once(" at line ").map_or(problem.as_str(), |(problem, _)| problem);
-    Err(Error::invalid(path.unwrap_or_else(|| "params".into()), problem))
+    Err(match problem.strip_prefix("missing field `").map(|name| name.trim_end_matches('`')) {
+        Some(name) => Error::invalid(path.map_or_else(|| name.into(), |path| format!("{path}.{name}")), "is required"),
+        None => Error::invalid(path.unwrap_or_else(|| "params".into()), problem),
+    })
 }
 
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(input: D) -> Result<T, D::Error> {

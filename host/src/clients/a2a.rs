@@ -66,11 +66,8 @@ impl A2aClient {
             let (status, text) = (response.status(), events::text(response.into_body()).await?);
             match serde_json::from_str::<Value>(&text) {
                 Ok(card) if status.is_success() && card["name"].is_string() => {
-                    let unusable = || {
-                        Error::Protocol(
-                            "the card lists neither JSON-RPC nor HTTP+JSON in a version that is known here".into(),
-                        )
-                    };
+                    let unusable =
+                        || Error::Protocol("the card offers none of: JSON-RPC 1.0 or 0.3, HTTP+JSON 1.0".into());
                     return Ok(Self { transport, interface: Interface::choose(&card).ok_or_else(unusable)?, card });
                 }
                 _ => first_problem = first_problem.or(Some(refusal(status, &text))),
