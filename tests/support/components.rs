@@ -38,7 +38,7 @@ impl Wat<'_> {
     }
 
     pub fn component(&self) -> Vec<u8> {
-        let mut wit = wit_parser::Resolve::default();
+        let mut wit = wit_bindgen_core::wit_parser::Resolve::default();
         let (package, _) = wit.push_dir(super::repository().join("wit")).unwrap();
         let world = wit.select_world(&[package], Some("agent")).unwrap();
         let mut module = self.core_module();

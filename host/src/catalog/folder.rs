@@ -72,10 +72,17 @@ impl Scan {
         paths.sort();
         paths.into_iter().for_each(|path| scan.add(Tenant::default(), path));
 
-        for (id, source) in scan.agents.extract_if(.., |_, source| source.components.is_empty()) {
-            if id.name.as_str() != "agentyard" {
-                let grant = source.grants[0].path.display();
-                scan.problems.insert(format!("{grant} is ignored, as there is no {}.wasm beside it", id.name));
+        // Other tools keep .toml files too, so a stray one is worth a word only if it may be a misspelt grant.
+        let strays: Vec<_> = scan.agents.extract_if(.., |_, source| source.components.is_empty()).collect();
+        for (id, source) in strays {
+            let is_near = |other: &AgentId| strsim::osa_distance(other.name.as_str(), id.name.as_str()) <= 2;
+            if let Some((near, _)) = scan.agents.iter().find(|(other, files)| files.grants.is_empty() && is_near(other))
+            {
+                scan.problems.insert(format!(
+                    "{} is ignored; is it meant to be {}.toml?",
+                    source.grants[0].path.display(),
+                    near.name
+                ));
             }
         }
         Ok(scan)

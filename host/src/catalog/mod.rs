@@ -14,7 +14,7 @@ use parking_lot::RwLock;
 use tokio::sync::Notify;
 
 pub use asks::{describe_permission, grant_lines, is_granted, require_asks};
-pub use folder::{Scan, Source};
+pub use folder::{Kind, Scan, Source};
 pub use library::{Component, Library};
 pub use loading::Loader;
 
@@ -85,6 +85,12 @@ impl Catalog {
         let entries = self.entries.read();
         let mut present = entries.iter().filter(|(_, entry)| entry.serving.is_some() || entry.loading);
         present.next().filter(|_| present.next().is_none()).map(|(id, _)| id.clone())
+    }
+
+    /// Serves an agent that is not in the folder.
+    pub fn add(&self, id: &AgentId, component: Arc<Component>, grant: Grant) {
+        self.begin_loading(id);
+        self.end_loading(id, Some((component, grant)));
     }
 
     fn serving(&self, id: &AgentId) -> Option<Arc<Agent>> {

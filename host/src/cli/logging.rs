@@ -14,14 +14,24 @@ use tracing_subscriber::prelude::*;
 
 use super::terminal::inert;
 
-pub fn start(for_people: bool) -> anyhow::Result<()> {
-    let level = std::env::var("AGENTYARD_LOG").map_or(Ok(LevelFilter::INFO), |level| level.parse());
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// May be a log collector.
+    Operator,
+    /// Also sees the agent's debug lines, and what each turn used.
+    Author,
+    Other,
+}
+
+pub fn start(audience: Audience) -> anyhow::Result<()> {
+    let default = if audience == Audience::Author { LevelFilter::DEBUG } else { LevelFilter::INFO };
+    let level = std::env::var("AGENTYARD_LOG").map_or(Ok(default), |level| level.parse());
     // Libraries log URLs and headers, which may hold secrets.
     let own = Targets::new().with_target("agentyard", level.context("AGENTYARD_LOG is not valid")?);
     let layer =
         tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     let on_terminal = std::io::stderr().is_terminal();
-    let layer = if for_people || on_terminal {
+    let layer = if audience != Audience::Operator || on_terminal {
         let colour = on_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         layer.with_ansi(colour).fmt_fields(Readable).boxed()
     } else {

@@ -1,11 +1,16 @@
 //! The commands.
 
 mod audit;
+mod build;
 mod check;
 mod conversation;
+mod dev;
 mod logging;
 mod message;
+mod new;
+mod project;
 mod remote;
+mod run;
 mod secret;
 mod send;
 mod serve;
@@ -13,12 +18,15 @@ mod settings;
 mod signing_key;
 mod tasks;
 mod terminal;
+mod test;
 mod workbench;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use futures_util::future::LocalBoxFuture;
+
+use self::logging::Audience;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -31,6 +39,16 @@ struct Cli {
 enum Command {
     /// Serve every .wasm file in a folder as an A2A agent
     Serve(serve::Args),
+    /// Start a project for a new agent
+    New(new::Args),
+    /// Build a project into NAME.wasm
+    Build(build::Args),
+    /// Serve a project, and rebuild it on every save
+    Dev(dev::Args),
+    /// Run one task of an agent with no server, under its grant
+    Run(run::Args),
+    /// Build a project and run the cases in its tests folder, offline
+    Test(test::Args),
     /// Validate a folder or a .wasm file, and compare what each agent asks for with its grant
     Check(check::Args),
     /// Send a message to any A2A agent and show the answer
@@ -50,8 +68,12 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
-    let for_people = !matches!(command, Command::Serve(_));
-    let block_on = |command| block_on(for_people, command);
+    let audience = match command {
+        Command::Serve(_) => Audience::Operator,
+        Command::Dev(_) | Command::Run(_) => Audience::Author,
+        _ => Audience::Other,
+    };
+    let block_on = |command| block_on(audience, command);
     let result = match command {
         Command::CompileChild { reservation, memory, cpu_seconds } => {
             // The parent quotes this in its own error.
@@ -61,6 +83,11 @@ pub fn main() -> ExitCode {
                 .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
         }
         Command::Serve(args) => block_on(Box::pin(serve::run(args))),
+        Command::New(args) => block_on(Box::pin(new::run(args))),
+        Command::Build(args) => block_on(Box::pin(build::run(args))),
+        Command::Dev(args) => block_on(Box::pin(dev::run(args))),
+        Command::Run(args) => block_on(Box::pin(run::run(args))),
+        Command::Test(args) => block_on(Box::pin(test::run(args))),
         Command::Check(args) => block_on(Box::pin(check::run(args))),
         Command::Send(args) => block_on(Box::pin(send::run(args))),
         Command::Tasks(args) => block_on(Box::pin(tasks::run(args))),
@@ -83,8 +110,8 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn block_on(for_people: bool, command: LocalBoxFuture<anyhow::Result<()>>) -> anyhow::Result<()> {
-    logging::start(for_people)?;
+fn block_on(audience: Audience, command: LocalBoxFuture<anyhow::Result<()>>) -> anyhow::Result<()> {
+    logging::start(audience)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(command);
     // A thread that is reading stdin would hold an orderly shutdown up for ever.

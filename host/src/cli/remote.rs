@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::Context;
 use async_trait::async_trait;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, header};
-use http_body_util::BodyExt;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -15,7 +14,7 @@ use hyper_util::rt::TokioExecutor;
 use url::Url;
 
 use crate::clients::{A2aClient, Transport};
-use crate::egress::{Body, Failure, client_tls, failure, full_body};
+use crate::egress::{Body, Failure, client_tls, full_body, received};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -95,7 +94,7 @@ impl Transport for Direct {
                 .map_err(|fault| invalid(&fault))?;
             *request.headers_mut() = headers.clone();
             request.headers_mut().extend(self.headers.clone());
-            let response = self.client.request(request).await.map_err(|error| failure(&error, error.is_connect()))?;
+            let response = received(self.client.request(request).await)?;
 
             let repeatable = matches!(response.status().as_u16(), 307 | 308)
                 || (response.status().is_redirection() && method == Method::GET);
@@ -106,7 +105,7 @@ impl Transport for Direct {
                 .and_then(|next| url.join(next.to_str().ok()?).ok())
             {
                 Some(next) => url = next,
-                None => return Ok(response.map(|body| body.map_err(|error| failure(&error, false)).boxed_unsync())),
+                None => return Ok(response),
             }
         }
         Err(Failure::Unreachable("too many redirects".into()))

@@ -66,7 +66,7 @@ pub async fn serve(config: Config, compiled: PathBuf) -> anyhow::Result<()> {
         futures_util::future::OptionFuture::from(config.tls.clone().map(Certificate::start)).await.transpose()?;
     let signer = Signer::start(config.cards.signing_keys.clone(), store.clone()).await?;
 
-    let egress = Egress::new(client_tls(&config.egress.ca)?, Some(address));
+    let egress = Egress::new(client_tls(&config.egress.ca)?, Some(address), None);
     let library = Library::new(Sandbox::new(compiled, config.data.join("scratch"), &config.limits)?, store.clone());
     let catalog = Catalog::new(library.clone(), egress.clone());
     let loader = Loader::new(library, config.limits.component, &config.data);

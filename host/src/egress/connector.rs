@@ -101,7 +101,16 @@ mod tests {
         let lookups = Arc::new(AtomicUsize::new(0));
         let resolver = Box::new(Fixed(addresses.iter().map(|text| text.parse().unwrap()).collect(), lookups.clone()));
         let (tls, runtime) = (client_tls(&[]).unwrap(), tokio::runtime::Handle::current());
-        (Egress { tls, resolver, own_listener: own_listener.map(|text| text.parse().unwrap()), runtime }, lookups)
+        (
+            Egress {
+                tls,
+                resolver,
+                own_listener: own_listener.map(|text| text.parse().unwrap()),
+                runtime,
+                canned: None,
+            },
+            lookups,
+        )
     }
 
     #[tokio::test]

@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, header};
 use http_body::Body as _;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use tower::{ServiceExt, service_fn};
 use tower_http::decompression::Decompression;
 
@@ -130,7 +129,7 @@ impl Door {
         match secrets {
             // Under any rule, since a server may keep a secret from one request and show it in another.
             Some(secrets) => blanked(response, &secrets.blanker).await,
-            None => Ok(response.map(|body| body.map_err(|error| failure(&error, false)).boxed_unsync())),
+            None => Ok(response),
         }
     }
 }
@@ -166,7 +165,7 @@ fn outgoing_headers(own: &HeaderMap, rule: &HttpRule, secrets: Option<&Secrets>)
 }
 
 /// Decompresses first, if the server compressed although it was asked not to.
-async fn blanked(response: Response<Incoming>, blanker: &Blanker) -> Result<Response<Body>, Failure> {
+async fn blanked(response: Response<Body>, blanker: &Blanker) -> Result<Response<Body>, Failure> {
     let unreadable = || Failure::Broken("the response has an encoding in which secrets cannot be blanked".into());
     let encodings =
         |headers: &HeaderMap, name, plain: &str| headers.get_all(name).iter().filter(|v| *v != plain).count();

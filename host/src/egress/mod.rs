@@ -4,6 +4,7 @@
 //! without one. A [`Door`] is one turn's way to an outlet: it adds budgets, secrets and the audit trail.
 
 mod blanking;
+mod canned;
 mod connector;
 mod door;
 mod meter;
@@ -21,11 +22,12 @@ use http_body_util::combinators::UnsyncBoxBody;
 
 pub use door::{Door, Sponsor};
 pub use meter::Budget;
-pub use outlet::{Outlet, failure};
+pub use outlet::{Outlet, received};
 pub use permit::{Permit, Refusal};
 pub use tls::client_tls;
 
 use self::connector::{Resolver, SystemResolver};
+use crate::policy::CannedResponse;
 
 pub type Body = UnsyncBoxBody<Bytes, Failure>;
 
@@ -61,15 +63,17 @@ pub struct Egress {
     own_listener: Option<SocketAddr>,
     /// Connections run here, and not among the guests that opened them.
     runtime: tokio::runtime::Handle,
+    canned: Option<canned::Canned>,
 }
 
 impl Egress {
-    pub fn new(tls: rustls::ClientConfig, own_listener: Option<SocketAddr>) -> Arc<Self> {
-        Arc::new(Self {
-            tls,
-            resolver: Box::new(SystemResolver),
-            own_listener,
-            runtime: tokio::runtime::Handle::current(),
-        })
+    /// With `canned` responses, nothing is sent at all.
+    pub fn new(
+        tls: rustls::ClientConfig,
+        own_listener: Option<SocketAddr>,
+        canned: Option<Vec<CannedResponse>>,
+    ) -> Arc<Self> {
+        let (runtime, canned) = (tokio::runtime::Handle::current(), canned.map(|list| canned::Canned(list.into())));
+        Arc::new(Self { tls, resolver: Box::new(SystemResolver), own_listener, runtime, canned })
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, Request, Response, Uri};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -47,7 +48,10 @@ impl Outlet {
         query: &[(&str, String)],
         headers: HeaderMap,
         body: Body,
-    ) -> Result<Response<Incoming>, Failure> {
+    ) -> Result<Response<Body>, Failure> {
+        if let Some(canned) = &self.egress.canned {
+            return canned.answer(permit);
+        }
         let mut url = permit.target.url().clone();
         if !query.is_empty() {
             let own = permit.target.url().query_pairs().filter(|(key, _)| query.iter().all(|(name, _)| name != key));
@@ -57,7 +61,7 @@ impl Outlet {
         *request.uri_mut() = url.as_str().parse().map_err(|fault| Failure::Invalid(format!("not a URL: {fault}")))?;
         *request.method_mut() = permit.method.clone();
         *request.headers_mut() = headers;
-        self.pool(permit.reach).request(request).await.map_err(|error| failure(&error, error.is_connect()))
+        received(self.pool(permit.reach).request(request).await)
     }
 
     fn pool(&self, reach: Reach) -> Arc<Pool> {
@@ -96,7 +100,15 @@ pub(super) fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error
     wrapped.map(|inner| inner as &dyn Error).or_else(|| error.source()).map_or(error, root_cause)
 }
 
-pub fn failure(error: &(dyn Error + 'static), before_sending: bool) -> Failure {
+/// Puts what the HTTP client gave in our terms.
+pub fn received(
+    result: Result<Response<Incoming>, hyper_util::client::legacy::Error>,
+) -> Result<Response<Body>, Failure> {
+    let response = result.map_err(|error| failure(&error, error.is_connect()))?;
+    Ok(response.map(|body| body.map_err(|error| failure(&error, false)).boxed_unsync()))
+}
+
+pub(super) fn failure(error: &(dyn Error + 'static), before_sending: bool) -> Failure {
     let cause = root_cause(error);
     match cause.downcast_ref::<Failure>() {
         Some(own) => own.clone(),

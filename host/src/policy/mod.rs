@@ -1,6 +1,7 @@
 //! Configuration and grants, parsed into checked types that answer "may it?". No I/O.
 
 mod address;
+mod canned;
 mod config;
 mod grant;
 mod http_rule;
@@ -11,6 +12,7 @@ mod units;
 mod url_pattern;
 
 pub use address::Reach;
+pub use canned::{CannedFault, CannedResponse};
 pub use config::{Config, HostLimits, PublicUrl, TlsFiles};
 pub use grant::{Grant, Limits, Mount, MountSource, StateScope};
 pub use http_rule::{HttpRule, Methods};

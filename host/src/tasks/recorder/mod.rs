@@ -17,6 +17,7 @@ use super::{Call, Service};
 use crate::a2a::{ArtifactChunk, Event, Json, Message, Part, Role, SendRequest, State, Status, Task, Timestamp};
 use crate::catalog::{Agent, Component};
 use crate::ids::unique_id;
+use crate::policy::Size;
 use crate::sandbox::{Ending, Finished, Halt, Outcome, Reservation, Stop};
 use crate::store::{Attempt, Fingerprint, NewTurn, Receipt};
 
@@ -216,6 +217,8 @@ impl Recorder {
         }
         let micros = self.started.elapsed().as_micros() as u64;
         let crate::sandbox::Usage { fuel, peak_memory, requests, traffic } = usage;
+        let (agent, task, memory) = (&self.agent.id, self.live.id, Size(peak_memory as usize));
+        tracing::debug!(%agent, %task, fuel, %memory, requests, ms = micros as f64 / 1000.0, "turn ended");
         pending.receipt = Some(Receipt { fuel, peak_memory, micros, requests, traffic });
         pending.announced = true;
         drop(pending);
