@@ -224,6 +224,16 @@ async fn listing_is_alike() {
         assert_eq!(list(json!({})).await, [5, 0, 1, 2, 3, 4, 6]);
         assert_eq!(list(json!({ "status": "TASK_STATE_INPUT_REQUIRED" })).await, [1, 3]);
 
+        let echo = host.agent("echo").via(binding);
+        let founder = echo.send(text("starts a context")).await;
+        let joiner = echo.send(with(text("joins it"), "contextId", &founder["contextId"])).await;
+        let together = echo
+            .call("ListTasks", json!({ "contextId": founder["contextId"], "includeArtifacts": true }))
+            .await
+            .unwrap();
+        assert_eq!((&together["tasks"], &together["totalSize"]), (&json!([joiner, founder]), &json!(2)));
+        assert!(list(json!({ "contextId": founder["contextId"] })).await.is_empty());
+
         let plain = probe.call("ListTasks", json!({ "historyLength": 0 })).await.unwrap();
         assert!(
             items(&plain["tasks"]).iter().all(|task| task.get("artifacts").is_none() && task.get("history").is_none())

@@ -67,6 +67,7 @@ async fn a_rule_allows_only_what_it_names() {
     ] {
         assert_refused(&host, json!({ "method": method, "url": url })).await;
     }
+    assert_has(result(&host.agent("toolbox").send(data(json!({ "use": "http", "url": "nope" }))).await), "invalid");
     let disguised =
         through_both(&host, json!({ "url": format!("http://127.0.0.1:{port}@127.0.0.1:{}/read/a", other.port) })).await;
     assert!(disguised.iter().all(|answer| answer["error"].is_string()));

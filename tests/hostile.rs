@@ -61,6 +61,8 @@ async fn memory_and_what_crosses_to_the_host_are_bounded() {
         ("result", 1 << 20, 49 << 20, "transfer"),
         ("random", 65_536, 65_537, "random"),
         ("headers", 50, 1000, "headers"),
+        ("long-method", 512, 513, "refused"),
+        ("long-host", 512, 513, "refused"),
     ];
     contained("", "", &cases).await;
 }
@@ -72,6 +74,8 @@ async fn floods_are_bounded() {
         ("stderr", 70, FOR_EVER, "logs"),
         ("chunks", 700, FOR_EVER, "output"),
         ("result", 990_000, 1_000_000, "output"),
+        ("controls", 160_000, 170_000, "output"),
+        ("read-task", 9, 10, "output"),
         ("progress", 2000, FOR_EVER, "output"),
         ("state-writes", 40, FOR_EVER, "output"),
         ("state-keys", 90, FOR_EVER, "state size"),
@@ -87,6 +91,7 @@ async fn files_are_bounded() {
         ("scratch-files", 250, FOR_EVER, "scratch"),
         ("scratch-folders", 250, FOR_EVER, "scratch"),
         ("open-files", 64, 65, "open files"),
+        ("listings", 16, 17, "listings"),
     ];
     contained("[[files]]\npath = \"/tmp\"\nscratch = \"1MiB\"", "", &[&by_size[..], &by_count].concat()).await;
 }
@@ -235,4 +240,20 @@ async fn many_spinning_turns_stall_nobody_and_can_be_canceled() {
     for canceled in join_all(spinning.iter().map(|task| probe.on("CancelTask", task))).await {
         assert_eq!(state(&canceled.unwrap()), "CANCELED");
     }
+}
+
+#[tokio::test]
+async fn callers_who_do_not_read_use_up_only_that_agents_share() {
+    let host = Site::with(&["echo"]).agent("target", "echo", "").config("[limits]\nmemory = \"256MiB\"").start();
+    let target = host.agent("target").via(Binding::Rest);
+    let task = target.send(text(&"x".repeat(6 << 20))).await;
+    let url = format!("{}/tasks/{}", target.url(), task["id"].as_str().unwrap());
+    let mut unread = Vec::new();
+    while unread.push_mut(http::open("GET", &url, http::V1, "", false).await.unwrap()).status() == 200 {
+        assert!(unread.len() < 10, "unread responses are not counted");
+    }
+    assert_eq!(unread.last().unwrap().status(), 503);
+    assert_completed(&host.agent("echo").send(text(&"x".repeat(1 << 20))).await);
+    drop(unread);
+    eventually("the memory is given back", async || target.on("GetTask", &task).await.is_ok()).await;
 }

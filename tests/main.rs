@@ -3,6 +3,7 @@
 mod support;
 
 mod access;
+mod authoring;
 mod bindings;
 mod cards;
 mod commands;
@@ -13,6 +14,7 @@ mod files;
 mod folder;
 mod hostile;
 mod imports;
+mod languages;
 mod lifecycle;
 mod lifecycle_property;
 mod old_dialect;

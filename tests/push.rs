@@ -99,3 +99,22 @@ async fn a_webhook_follows_no_redirect() {
     receiver.sees(2).await;
     assert_eq!(elsewhere.connections(), 0);
 }
+
+#[tokio::test]
+async fn many_busy_webhooks_all_get_everything() {
+    let (receiver, host) = (Upstream::ok().await, site().start());
+    let probe = host.agent("probe");
+    let chatty_task = async |_| {
+        let task = probe.send(steps(json!([{ "do": "ask" }]))).await;
+        for _ in 0..10 {
+            probe
+                .call("CreateTaskPushNotificationConfig", json!({ "taskId": task["id"], "url": receiver.url }))
+                .await
+                .unwrap();
+        }
+        probe.send(answering(&task, steps(json!([{ "do": "chunks", "count": 30, "delay_ms": 2 }])))).await
+    };
+    let tasks = futures_util::future::join_all((0..3).map(chatty_task)).await;
+    assert_eq!(receiver.sees(3 * 10 * 32).await.len(), 3 * 10 * 32);
+    assert_completed(&probe.get(&tasks[0]).await);
+}

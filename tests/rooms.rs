@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::support::repository;
 
-/// Each may also use itself and `ids`.
+/// Each may also use itself, `ids` and `heavy`.
 const ROOMS: &[(&str, &[&str])] = &[
     ("a2a", &[]),
     ("policy", &[]),
@@ -30,7 +30,11 @@ fn a_room_uses_only_the_rooms_before_it_and_only_egress_dials() {
         for (path, text) in sources(&repository().join("host/src").join(room)) {
             for rest in text.split("crate::").skip(1) {
                 let used = rest.split(|c: char| !c.is_alphanumeric()).next().unwrap();
-                assert!(used == *room || used == "ids" || allowed.contains(&used), "{} uses {used:?}", path.display());
+                assert!(
+                    used == *room || ["ids", "heavy"].contains(&used) || allowed.contains(&used),
+                    "{} uses {used:?}",
+                    path.display()
+                );
             }
             let dials = ["hyper_util::client", "hyper::client", "TcpStream::connect"]
                 .iter()

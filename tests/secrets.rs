@@ -61,7 +61,10 @@ async fn the_guest_never_sees_a_secret_that_is_reflected() {
     let (first, last) = (&upstream.seen()[0], upstream.seen().pop().unwrap());
     assert_eq!((first.header("authorization"), first.header("range")), (&*format!("Bearer {SECRET}"), ""));
     assert_eq!(first.target, "/body?a=b&key=sk-Live%2F9f%2B8e7d6c5b4a");
-    assert_eq!((last.header("authorization"), &*last.target), ("mine", "/later?key=mine&a=b"));
+    assert_eq!(
+        (last.header("authorization"), last.header("range"), &*last.target),
+        ("mine", "", "/later?key=mine&a=b")
+    );
 
     for path in ["/twice", "/unknown"] {
         assert!(

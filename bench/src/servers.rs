@@ -18,19 +18,27 @@ pub struct Server {
 #[derive(Clone, Copy)]
 pub enum Peer {
     Rust,
+    Python,
+    JavaScript,
 }
 
 impl Peer {
     pub fn name(self) -> &'static str {
         match self {
             Self::Rust => "Rust SDK",
+            Self::Python => "Python SDK",
+            Self::JavaScript => "JS SDK",
         }
     }
 
     pub fn start(self, target: &Path) -> Result<Server> {
-        let command = match self {
-            Self::Rust => Command::new(target.join("release/rust-sdk-echo")),
+        let (program, script) = match self {
+            Self::Rust => (target.join("release/rust-sdk-echo"), None),
+            Self::Python => (target.join("venvs/bench/bin/python"), Some("python_echo.py")),
+            Self::JavaScript => ("node".into(), Some("javascript_echo.mjs")),
         };
+        let mut command = Command::new(program);
+        command.args(script).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/peers")).env("NODE_ENV", "production");
         Server::start(command, String::new(), None)
     }
 }
@@ -41,6 +49,10 @@ impl Server {
         let folder = tempfile::tempdir_in(target)?;
         let file = format!("{agent}.wasm");
         std::fs::copy(target.join("agents").join(&file), folder.path().join(&file))?;
+        // Rounds share compiled code, and nothing else.
+        std::fs::create_dir_all(target.join("bench-compiled"))?;
+        std::fs::create_dir(folder.path().join(".agentyard"))?;
+        std::os::unix::fs::symlink(target.join("bench-compiled"), folder.path().join(".agentyard/compiled"))?;
         let mut command = Command::new(target.join("release/agentyard"));
         command.args(["serve", ".", "--listen", "127.0.0.1:0"]).current_dir(&folder).env("AGENTYARD_LOG", "warn");
         Self::start(command, format!("/agents/{agent}"), Some(folder))

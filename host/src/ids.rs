@@ -191,8 +191,20 @@ impl TaskId {
         const VERSION: i64 = 0x7000;
         let previous = (previous >> 16 << 12) | (previous & 0xfff);
         let count = (previous + 1).max(now_ms << 12);
-        let secret = rand::random::<u64>() >> 2 | 1 << 63;
-        Self { key: (count >> 12 << 16) | VERSION | (count & 0xfff), secret: secret.cast_signed() }
+        Self { key: (count >> 12 << 16) | VERSION | (count & 0xfff), secret: new_secret() }
+    }
+
+    /// An id for the context that this task starts. It shares the key, so the store needs no index to find that
+    /// task by it, and has a secret of its own.
+    pub fn new_context(self) -> String {
+        Self { key: self.key, secret: new_secret() }.text()
+    }
+
+    pub fn text(self) -> String {
+        Uuid::from_u64_pair(self.key.cast_unsigned(), self.secret.cast_unsigned())
+            .hyphenated()
+            .encode_lower(&mut Uuid::encode_buffer())
+            .into()
     }
 
     /// Only the spelling that the host gave out names a task.
@@ -205,14 +217,23 @@ impl TaskId {
 
 impl fmt::Display for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Uuid::from_u64_pair(self.key.cast_unsigned(), self.secret.cast_unsigned()).fmt(f)
+        f.write_str(&self.text())
     }
+}
+
+/// A UUID's variant bits, then 62 random ones.
+fn new_secret() -> i64 {
+    (rand::random::<u64>() >> 2 | 1 << 63).cast_signed()
 }
 
 /// A random id that sorts by time, so that an index of such ids grows at one end.
 pub fn unique_id() -> String {
     let now = jiff::Timestamp::now().as_millisecond().cast_unsigned();
-    uuid::Builder::from_unix_timestamp_millis(now, &rand::random()).into_uuid().to_string()
+    uuid::Builder::from_unix_timestamp_millis(now, &rand::random())
+        .into_uuid()
+        .hyphenated()
+        .encode_lower(&mut Uuid::encode_buffer())
+        .into()
 }
 
 #[cfg(test)]

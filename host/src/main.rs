@@ -5,15 +5,13 @@ mod catalog;
 mod cli;
 mod clients;
 mod egress;
+mod heavy;
 mod ids;
 mod policy;
 mod sandbox;
 mod server;
 mod store;
 mod tasks;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     cli::main()

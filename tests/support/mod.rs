@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use client::{Agent, Binding, Fault};
-pub use host::{Host, Ran, Site};
+pub use host::{BINARY, Host, Ran, Site};
 pub use serde_json::{Value, json};
 pub use upstream::{Authority, Reply, Seen, Upstream};
 

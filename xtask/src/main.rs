@@ -1,12 +1,16 @@
 //! The project's own commands. Each installs what it needs under `target/`.
 
 mod agents;
+mod lint;
 mod test;
 mod tools;
+
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use xshell::{Shell, cmd};
 
+use self::agents::EXAMPLES;
 use self::tools::target;
 
 const USAGE: &str = "usage: cargo xtask COMMAND
@@ -22,19 +26,22 @@ fn main() -> Result<()> {
     match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
         Some(("demo", rest)) => demo(&sh, rest),
         Some(("test", filters)) => test::run(&sh, filters),
-        Some(("agents", languages)) => agents::build(&sh, languages),
+        Some(("agents", languages)) => EXAMPLES.build(&sh, languages, || release_host(&sh)),
         Some(("bench", rest)) => bench(&sh, rest),
         _ => bail!(USAGE),
     }
 }
 
+fn release_host(sh: &Shell) -> Result<PathBuf> {
+    cmd!(sh, "cargo build --locked --release").run()?;
+    Ok(target(sh).join("release/agentyard"))
+}
+
 fn demo(sh: &Shell, serve_arguments: &[String]) -> Result<()> {
     use std::os::unix::process::CommandExt;
 
-    agents::build(sh, &["rust".into()])?;
-    cmd!(sh, "cargo build --locked --release").run()?;
-    let (host, agents, data) =
-        (target(sh).join("release/agentyard"), target(sh).join("agents"), target(sh).join("demo"));
+    let (host, agents, data) = (release_host(sh)?, target(sh).join("agents"), target(sh).join("demo"));
+    EXAMPLES.build(sh, &["rust"], || Ok(host.clone()))?;
     let listen = serve_arguments.iter().skip_while(|argument| *argument != "--listen").nth(1);
     let address = listen.cloned().or(sh.var("AGENTYARD_LISTEN").ok()).unwrap_or("127.0.0.1:8080".into());
     println!(
@@ -52,9 +59,10 @@ Try these in another terminal:
 }
 
 fn bench(sh: &Shell, arguments: &[String]) -> Result<()> {
-    agents::build(sh, &["rust".into()])?;
-    // Apart, so that the peer's features are not merged into the host's build.
-    cmd!(sh, "cargo build --locked --release").run()?;
+    EXAMPLES.build(sh, &["rust", "js", "python"], || release_host(sh))?;
+    tools::venv(sh, "bench", "bench/peers/requirements.txt")?;
+    tools::node_modules(sh, "bench/peers")?;
+    // Apart from the host, so that the peer's features are not merged into its build.
     cmd!(sh, "cargo build --locked --release --package bench").run()?;
     let target = target(sh);
     Ok(cmd!(sh, "{target}/release/bench {target} {arguments...}").run()?)

@@ -1,33 +1,23 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::agents::{self, RUST_EXAMPLES, package_flags};
-use crate::tools::{self, WASM, target};
-
-const TEST_GUESTS: &[&str] = &["hostile", "toolbox"];
+use crate::agents::{EXAMPLES, TEST_GUESTS};
+use crate::tools::{self, target};
 
 pub fn run(sh: &Shell, filters: &[String]) -> Result<()> {
-    agents::build(sh, &[])?;
-    agents::rust(sh, "tests/guests", TEST_GUESTS, &target(sh).join("test-guests"))?;
+    cmd!(sh, "cargo test --locked --no-run").run()?;
+    let host = target(sh).join("debug/agentyard");
+    for guests in [EXAMPLES, TEST_GUESTS] {
+        guests.build(sh, &[""; 0], || Ok(host.clone()))?;
+    }
     tools::venv(sh, "a2a-1", "tests/clients/requirements-1.txt")?;
     tools::venv(sh, "a2a-0.3", "tests/clients/requirements-0.3.txt")?;
     tools::node_modules(sh, "tests/clients")?;
     if filters.is_empty() {
-        lint(sh)?;
+        crate::lint::run(sh)?;
+        for example in ["fetch-go", "fetch-c"] {
+            cmd!(sh, "{host} test guest-examples/{example}").run()?;
+        }
     }
     Ok(cmd!(sh, "cargo test --locked --no-fail-fast -- {filters...}").run()?)
-}
-
-fn lint(sh: &Shell) -> Result<()> {
-    tools::rust_linters(sh)?;
-    cmd!(sh, "cargo fmt --all --check").run()?;
-    let native = package_flags(&["agentyard", "bench", "xtask"]);
-    cmd!(sh, "cargo clippy --locked --all-targets {native...} -- --deny warnings").run()?;
-    let guests = package_flags(&[RUST_EXAMPLES, TEST_GUESTS, &["agentyard-sdk"]].concat());
-    cmd!(sh, "cargo clippy --locked --target {WASM} {guests...} -- --deny warnings").run()?;
-
-    let python = tools::venv(sh, "lint", "xtask/requirements.txt")?;
-    cmd!(sh, "{python}/ruff check").run()?;
-    cmd!(sh, "{python}/ruff format --check").run()?;
-    Ok(cmd!(sh, "tests/clients/node_modules/.bin/biome ci").run()?)
 }

@@ -50,3 +50,15 @@ pub fn node_modules(sh: &Shell, folder: &str) -> Result<()> {
     }
     Ok(())
 }
+
+/// Puts Go on the PATH. If the machine has none that is new enough, it comes from conda-forge.
+pub fn go(sh: &Shell) -> Result<()> {
+    let folder = target(sh).join("go");
+    sh.set_var("PATH", format!("{}/bin:{}", folder.display(), sh.var("PATH")?));
+    let version = cmd!(sh, "env go env GOVERSION").ignore_stderr().read().unwrap_or_default();
+    if version.split('.').nth(1).and_then(|minor| minor.parse().ok()).is_none_or(|minor: u32| minor < 25) {
+        let install = cmd!(sh, "micromamba create --quiet --yes --prefix {folder} --channel conda-forge go-nocgo=1.26");
+        install.run().context("install Go 1.25 or later, or micromamba")?;
+    }
+    Ok(())
+}

@@ -88,6 +88,10 @@ impl Error {
         Self { field: Some(field), ..error }
     }
 
+    pub fn overloaded(limit: &str) -> Self {
+        ErrorKind::Unavailable.error(format!("the host is overloaded (limit: {limit}); try again shortly"))
+    }
+
     pub fn task_not_found() -> Self {
         ErrorKind::TaskNotFound.error("no such task")
     }

@@ -209,14 +209,27 @@ impl Artifact {
 fn size_of_all<'a>(parts: &Parts, metadata: &Option<Json>, texts: impl Iterator<Item = &'a String>) -> usize {
     let json = |json: &Option<Json>| json.as_ref().map_or(0, |json| json.as_str().len());
     let part = |part: &Arc<Part>| {
+        let content = match &part.content {
+            Content::Text(text) | Content::Url(text) => size_of_text(text),
+            Content::Raw(_) | Content::Data(_) => part.content_bytes().len(),
+        };
         size_of::<Part>()
-            + part.content_bytes().len()
-            + part.media_type.len()
-            + part.filename.len()
+            + content
+            + size_of_text(&part.media_type)
+            + size_of_text(&part.filename)
             + json(&part.metadata)
     };
-    let texts: usize = texts.map(|text| size_of::<String>() + text.len()).sum();
+    let texts: usize = texts.map(|text| size_of::<String>() + size_of_text(text)).sum();
     parts.iter().map(part).sum::<usize>() + json(metadata) + texts
+}
+
+/// Most control characters take six bytes in JSON.
+fn size_of_text(text: &str) -> usize {
+    // Counting in bytes, a run at a time, lets the compiler use vector instructions.
+    let controls = |run: &[u8]| {
+        run.iter().map(|&byte| u8::from((byte < b' ') & (byte != b'\n') & (byte != b'\t'))).fold(0, u8::wrapping_add)
+    };
+    text.len() + 5 * text.as_bytes().chunks(128).map(|run| usize::from(controls(run))).sum::<usize>()
 }
 
 pub(super) fn check_id(field: &str, id: &str) -> Result<()> {

@@ -21,7 +21,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use json::Json;
 pub use message::{Artifact, Content, Message, Part, Parts, Role};
 pub use operation::{Method, Operation, Output};
-pub use protojson::{MAX_LIST, parse};
+pub use protojson::{MAX_LIST, list as bounded_list, parse};
 pub use requests::*;
 pub use task::{ArtifactChunk, Event, State, Status, StreamResponse, Task};
 pub use timestamp::Timestamp;

@@ -122,8 +122,8 @@ impl Output {
     /// About how many bytes this takes.
     pub fn size(&self) -> usize {
         match self {
-            Self::Sent(StreamResponse::Task(task)) | Self::Task(task) => task.size(),
-            Self::Sent(StreamResponse::Message(message)) => message.size(),
+            Self::Sent(response) => response.size(),
+            Self::Task(task) => task.size(),
             Self::Tasks(page) => page.tasks.iter().map(Task::size).sum(),
             _ => 0,
         }

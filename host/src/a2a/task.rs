@@ -279,3 +279,15 @@ pub enum StreamResponse {
         last_chunk: bool,
     },
 }
+
+impl StreamResponse {
+    /// About how many bytes this takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Task(task) => task.size(),
+            Self::Message(message) => message.size(),
+            Self::StatusUpdate { status, .. } => status.message.as_ref().map_or(0, |message| message.size()),
+            Self::ArtifactUpdate { artifact, .. } => artifact.size(),
+        }
+    }
+}

@@ -56,6 +56,9 @@ impl Catalog {
     }
 
     pub async fn agent(&self, id: &AgentId) -> Result<Arc<Agent>, Error> {
+        if let Some(agent) = self.serving(id) {
+            return Ok(agent);
+        }
         let loaded = async {
             loop {
                 let changed = self.changed.notified();
@@ -72,7 +75,7 @@ impl Catalog {
             }
         };
         let slow = |_| ErrorKind::Unavailable.error(format!("the agent \"{id}\" is still compiling"));
-        tokio::time::timeout(PATIENCE, loaded).await.map_err(slow)?
+        Box::pin(tokio::time::timeout(PATIENCE, loaded)).await.map_err(slow)?
     }
 
     /// In order of name.

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use super::project::Project;
 
 #[derive(clap::Args)]
+#[group(id = "folder")]
 pub struct Args {
     /// The project's folder
     #[arg(default_value = ".", value_name = "DIR")]

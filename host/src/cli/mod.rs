@@ -118,3 +118,8 @@ fn block_on(audience: Audience, command: LocalBoxFuture<anyhow::Result<()>>) -> 
     runtime.shutdown_timeout(std::time::Duration::from_millis(200));
     result
 }
+
+#[test]
+fn the_commands_are_consistent() {
+    <Cli as clap::CommandFactory>::command().debug_assert();
+}

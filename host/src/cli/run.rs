@@ -21,12 +21,10 @@ pub struct Args {
     responses: Option<PathBuf>,
     #[command(flatten)]
     display: Display,
-    #[command(flatten)]
-    settings: Settings,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let (config, first) = (args.settings.load()?, args.message.build()?);
+    let (config, first) = (Settings::from_environment().load()?, args.message.build()?);
     let canned = args.responses.as_deref().map(Case::read).transpose()?.map(|case| case.http);
     let bench = Workbench::new(&config)?;
     let agent = bench.start(config, &args.component, canned).await?;

@@ -20,6 +20,12 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// For a command in which `--data` means something else.
+    pub fn from_environment() -> Self {
+        let path = |name: &str| std::env::var_os(name).map(PathBuf::from);
+        Self { config: path("AGENTYARD_CONFIG"), data: path("AGENTYARD_DATA") }
+    }
+
     pub fn load(&self) -> anyhow::Result<Config> {
         let file =
             self.config.as_deref().or(Some(Path::new(DEFAULT_FILE)).filter(|file| file.symlink_metadata().is_ok()));

@@ -12,6 +12,7 @@ use http::Uri;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
 use tower::{ServiceExt, service_fn};
 
 use super::{Egress, Failure, Refusal};
@@ -33,8 +34,16 @@ impl Resolver for SystemResolver {
     }
 }
 
-pub async fn connect(egress: Arc<Egress>, reach: Reach, uri: Uri) -> Result<TokioIo<TcpStream>, Failure> {
-    let addresses = egress.checked_addresses(reach, &uri).await?;
+/// A lookup holds a thread and cannot be canceled, so it keeps one of `lookups` until it really ends.
+pub async fn connect(
+    egress: Arc<Egress>,
+    lookups: Arc<Semaphore>,
+    reach: Reach,
+    uri: Uri,
+) -> Result<TokioIo<TcpStream>, Failure> {
+    let (permit, checker, asked) = (lookups.acquire_owned().await, egress.clone(), uri.clone());
+    let lookup = egress.runtime.spawn(async move { (checker.checked_addresses(reach, &asked).await, permit).0 });
+    let addresses = lookup.await.map_err(|_| Failure::Unresolved)??;
     // The library's connector races IPv6 and IPv4. All that it can learn from this resolver was checked.
     let checked = service_fn(move |_| ready(Ok::<_, Infallible>(addresses.clone().into_iter())));
     let mut connector = HttpConnector::new_with_resolver(checked);

@@ -93,10 +93,16 @@ impl Door {
             self.meter.spend(Budget::Traffic, url.len() + size_of_headers(&headers) + known)?;
             Ok((place, body))
         });
-        let (this, target) = (self.clone(), Target::parse(url));
+        // What is no URL at all is a slip. A URL that hides something is worth the operator's notice.
+        let target = Target::parse(url).map_err(|problem| {
+            match url::Url::parse(&url[..url.floor_char_boundary(MAX_AUDITED_URL)]) {
+                Ok(_) => Failure::Refused(Refusal::new(problem)),
+                Err(_) => Failure::Invalid(problem),
+            }
+        });
+        let this = self.clone();
         async move {
             let (place, body) = admitted?;
-            let target = target.map_err(|problem| Failure::Refused(Refusal::new(problem)));
             let url = target.as_ref().map_or("(a malformed URL)", Target::without_query);
             let request = format!("{method:.20} {url:.MAX_AUDITED_URL$}", method = method.as_str());
             match async { this.exchange(method, target?, headers, body).await }.await {
@@ -146,7 +152,7 @@ fn outgoing_headers(own: &HeaderMap, rule: &HttpRule, secrets: Option<&Secrets>)
             || name.starts_with("x-forwarded-")
             || rule.headers.iter().any(|(set, _)| set.as_str().replace('_', "-") == name)
             // Ranges would fetch an echoed secret in pieces too small to recognise.
-            || (rule.secrets().next().is_some() && name.ends_with("range") && name != "content-range")
+            || (secrets.is_some() && name.ends_with("range") && name != "content-range")
     };
     let kept = own.iter().filter(|(name, _)| !is_dropped(name.as_str()));
     let mut headers: HeaderMap = kept.map(|(name, value)| (name.clone(), value.clone())).collect();

@@ -20,6 +20,7 @@ use super::{Body, Egress, Failure, Permit, connector};
 use crate::policy::Reach;
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+const LOOKUPS_AT_ONCE: usize = 16;
 const IDLE_PER_HOST: usize = 64;
 /// With the number of requests, these bound what a server can make the host buffer.
 const MAX_BUFFER: u32 = 256 << 10;
@@ -66,9 +67,10 @@ impl Outlet {
 
     fn pool(&self, reach: Reach) -> Arc<Pool> {
         let make = || {
-            let egress = self.egress.clone();
-            let tcp =
-                BoxCloneSyncService::new(tower::service_fn(move |uri| connector::connect(egress.clone(), reach, uri)));
+            let (egress, lookups) = (self.egress.clone(), Arc::new(tokio::sync::Semaphore::new(LOOKUPS_AT_ONCE)));
+            let tcp = BoxCloneSyncService::new(tower::service_fn(move |uri| {
+                connector::connect(egress.clone(), lookups.clone(), reach, uri)
+            }));
             let tls = HttpsConnectorBuilder::new().with_tls_config(self.egress.tls.clone());
             let pool = Client::builder(Spawner(self.egress.runtime.clone()))
                 .pool_timer(TokioTimer::new())

@@ -108,6 +108,12 @@ impl Share {
         place.grow(1).then_some(place)
     }
 
+    /// None if the memory budget has too little left.
+    pub fn reserve(self: &Arc<Self>, bytes: usize) -> Option<Reservation> {
+        let mut memory = self.memory();
+        memory.grow(bytes).then_some(memory)
+    }
+
     /// An empty claim on the memory budget.
     pub fn memory(self: &Arc<Self>) -> Reservation {
         Reservation { share: self.clone(), stock: |pool| &pool.growth, amount: 0 }

@@ -55,8 +55,20 @@ fn json(text: String, what: &str) -> Result<Json, Stop> {
     Json::parse(text).map_err(|fault| invalid(format!("{what} is not valid JSON ({fault})")))
 }
 
-fn details<T: for<'a> Deserialize<'a> + Default>(text: Option<String>) -> Result<T, Stop> {
-    text.map_or(Ok(T::default()), |text| a2a::parse(&text).map_err(|fault| invalid(format!("details: {fault}"))))
+/// What a message or an artifact may carry beside its parts.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Extra {
+    description: Option<String>,
+    metadata: Option<Json>,
+    #[serde(deserialize_with = "a2a::bounded_list")]
+    extensions: Vec<String>,
+    #[serde(deserialize_with = "a2a::bounded_list")]
+    reference_task_ids: Vec<String>,
+}
+
+fn details(text: Option<String>) -> Result<Extra, Stop> {
+    text.map_or(Ok(Extra::default()), |text| a2a::parse(&text).map_err(|fault| invalid(format!("details: {fault}"))))
 }
 
 fn parts(parts: Vec<wit::Part>) -> Result<Parts, Stop> {
@@ -80,7 +92,7 @@ pub fn message(said: Vec<wit::Part>, extra: Option<String>) -> Result<Option<Mes
     if said.is_empty() {
         return Ok(None);
     }
-    let Message { metadata, extensions, reference_task_ids, .. } = details(extra)?;
+    let Extra { metadata, extensions, reference_task_ids, .. } = details(extra)?;
     let (message_id, parts) = (unique_id(), parts(said)?);
     let message = Message {
         message_id,
@@ -96,11 +108,14 @@ pub fn message(said: Vec<wit::Part>, extra: Option<String>) -> Result<Option<Mes
 }
 
 pub fn artifact(artifact: wit::Artifact) -> Result<Artifact, Stop> {
+    let Extra { description, metadata, extensions, .. } = details(artifact.details)?;
     let artifact = Artifact {
         artifact_id: artifact.id.unwrap_or_else(unique_id),
         name: artifact.name.unwrap_or_default(),
         parts: parts(artifact.parts)?,
-        ..details(artifact.details)?
+        description: description.unwrap_or_default(),
+        metadata,
+        extensions,
     };
     artifact.validate().map_err(invalid)?;
     Ok(artifact)

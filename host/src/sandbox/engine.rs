@@ -1,7 +1,7 @@
 //! Wasmtime's settings, and the size of its instance pool.
 
 use anyhow::Context;
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails, WasmFeatures};
 
 use super::machine;
 
@@ -35,6 +35,8 @@ pub fn config(reservation: usize) -> Config {
         .consume_fuel(true)
         .epoch_interruption(true)
         .wasm_memory64(false)
+        // On even without the crate's `gc` feature, and the subject of several advisories.
+        .wasm_features(WasmFeatures::GC | WasmFeatures::FUNCTION_REFERENCES, false)
         .relaxed_simd_deterministic(true)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .max_wasm_stack(MAX_STACK)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Engine, Store, Trap, UpdateDeadline};
-use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{FieldMapError, WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::console::{Console, Stream};
@@ -27,7 +27,8 @@ const FUEL_PER_YIELD: u64 = 5_000_000;
 
 pub struct Guest {
     pub table: ResourceTable,
-    pub wasi: WasiCtx,
+    /// Made at first use, as many turns call no WASI at all.
+    wasi: Option<WasiCtx>,
     http: WasiHttpCtx,
     pub outbound: Outbound,
     pub files: Files,
@@ -53,10 +54,9 @@ impl Guest {
         let source = turn.as_ref().map(|turn| turn.names()).map(|(agent, task)| (agent.clone(), task));
         let console = Console::new(source, grant.limits.logs);
 
-        let mut wasi = WasiCtx::builder();
-        wasi.stdout(console.pipe(Stream::Stdout)).stderr(console.pipe(Stream::Stderr));
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(MAX_RANDOM.0 as u64);
-        let files = Files::mount(&grant.files, scratch, &mut wasi)?;
+        let mut wasi = (!grant.files.is_empty()).then(|| wasi_builder(&console));
+        let files =
+            wasi.as_mut().map(|wasi| Files::mount(&grant.files, scratch, wasi)).transpose()?.unwrap_or_default();
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(MAX_HANDLE_SIZE);
         let mut table = ResourceTable::new();
@@ -64,7 +64,17 @@ impl Guest {
 
         let (fuel, limiter) = (grant.limits.fuel, Limiter::new(grant.limits.memory, seat, halt.clone()));
         let outbound = Outbound::new(grant.clone(), links);
-        let guest = Self { table, wasi: wasi.build(), http, outbound, files, limiter, console, grant, turn };
+        let guest = Self {
+            table,
+            wasi: wasi.as_mut().map(WasiCtxBuilder::build),
+            http,
+            outbound,
+            files,
+            limiter,
+            console,
+            grant,
+            turn,
+        };
         let mut store = Store::new(engine, guest);
         store.limiter_async(|guest| &mut guest.limiter);
         store.set_hostcall_fuel(MAX_TRANSFER.0);
@@ -84,6 +94,13 @@ impl Guest {
     pub fn turn(&self) -> wasmtime::Result<&dyn Turn> {
         Ok(self.turn.as_deref().ok_or_else(|| Stop::Invalid("`describe` used an import that needs a task".into()))?)
     }
+}
+
+fn wasi_builder(console: &Arc<Console>) -> WasiCtxBuilder {
+    let mut wasi = WasiCtx::builder();
+    wasi.stdout(console.pipe(Stream::Stdout)).stderr(console.pipe(Stream::Stderr));
+    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(MAX_RANDOM.0 as u64);
+    wasi
 }
 
 /// Names the limit behind a trap, if there is one.
@@ -113,7 +130,10 @@ pub fn diagnose(error: &wasmtime::Error, limits: &Limits) -> Stop {
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        WasiCtxView {
+            ctx: self.wasi.get_or_insert_with(|| wasi_builder(&self.console).build()),
+            table: &mut self.table,
+        }
     }
 }
 

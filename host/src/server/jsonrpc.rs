@@ -9,6 +9,7 @@ use super::request::{Payload, json_text};
 use super::response::{self, JSON, Response};
 use super::{Answer, Head, Server, version_required};
 use crate::a2a::{Error, ErrorKind, Method, Operation, Result, Version, v03};
+use crate::heavy;
 use crate::ids::AgentId;
 use crate::tasks::Updates;
 
@@ -124,17 +125,17 @@ impl Server {
         // A stranger's body is not worth reading.
         let call = self.authorize(head, self.catalog.agent(&agent?).await?)?;
         head.require_json()?;
-        let (version, operation) = self.read(payload, 0, |body| exchange.parse(head, body)).await?;
+        let (version, operation) = self.read(payload, &call.agent.share, 0, |body| exchange.parse(head, body)).await?;
         let call = call.speaking(version)?;
         let response = match self.execute(head, &call, operation).await? {
             Answer::Output(output) if version == Version::V1 => {
-                response::sized(&output, || response::json(JSON, &exchange.result(&output)))
+                heavy::run(output.size(), || response::json(JSON, &exchange.result(&output)))
             }
             Answer::Output(output) => {
-                response::sized(&output, || response::json(JSON, &exchange.result(v03::output(&output))))
+                heavy::run(output.size(), || response::json(JSON, &exchange.result(v03::output(&output))))
             }
             Answer::Stream(updates) => std::mem::take(exchange).events(updates, version),
         };
-        Ok(response::with_extensions(response, head, &call))
+        response::finish(response, head, &call)
     }
 }

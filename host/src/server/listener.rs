@@ -25,6 +25,8 @@ use super::{Certificate, Server};
 const GREETING: Duration = Duration::from_secs(15);
 /// Longer than the minute for which load balancers commonly reuse an idle connection.
 const IDLE: Duration = Duration::from_secs(75);
+#[cfg(target_os = "linux")]
+const STALL: Duration = Duration::from_mins(5);
 const MAX_HEAD: u32 = 64 << 10;
 
 struct Listener {
@@ -75,6 +77,9 @@ impl Listener {
     /// A connection's failure is its client's affair.
     async fn greet(self: Arc<Self>, stream: TcpStream) -> std::io::Result<()> {
         stream.set_nodelay(true)?;
+        // Frees what is held for a caller who has stopped reading.
+        #[cfg(target_os = "linux")]
+        rustix::net::sockopt::set_tcp_user_timeout(&stream, STALL.as_millis() as u32)?;
         let local = stream.local_addr()?;
         match &self.certificate {
             Some(certificate) => {

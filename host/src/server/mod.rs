@@ -3,6 +3,7 @@
 mod cards;
 mod directory;
 mod grpc;
+mod held;
 mod identity;
 mod jsonrpc;
 mod listener;
@@ -37,7 +38,7 @@ pub struct Server {
     catalog: Arc<Catalog>,
     service: Arc<Service>,
     cards: Cards,
-    /// Request bodies count against the host's memory budget while they are read.
+    /// Pays for gRPC requests while they are read, as only the body names their agent.
     bodies: Arc<Share>,
 }
 

@@ -1,5 +1,6 @@
 //! Reading what all bindings share: the version, the extensions and a bounded body.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,16 +11,15 @@ use hyper::body::Incoming;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Head, Server};
-use crate::a2a::{ErrorKind, Result, Version};
+use crate::a2a::{Error, ErrorKind, Result, Version};
+use crate::sandbox::Share;
 
 pub const EXTENSION_HEADERS: [HeaderName; 2] =
     [HeaderName::from_static("a2a-extensions"), HeaderName::from_static("x-a2a-extensions")];
-/// A body has this long, and a second more for each `SLOWEST_RATE` bytes that have come.
+/// A body has this long, and a second more for each `SLOWEST_RATE` bytes that have come. It may not pause longer.
 const BODY_GRACE: Duration = Duration::from_secs(30);
 const SLOWEST_RATE: usize = 16 << 10;
 const LINGER: Duration = Duration::from_secs(5);
-/// More than this takes long enough to parse or print that the thread's other work should move.
-pub const LARGE: usize = 256 << 10;
 
 impl Head {
     pub fn header(&self, name: impl header::AsHeaderName) -> &str {
@@ -91,6 +91,7 @@ impl Server {
     pub(super) async fn read<T>(
         &self,
         mut payload: Payload,
+        payer: &Arc<Share>,
         framing: usize,
         parse: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<T> {
@@ -103,11 +104,12 @@ impl Server {
         fits(body.size_hint().lower() as usize)?;
         payload.withheld = false;
 
-        let (started, mut memory) = (Instant::now(), self.bodies.memory());
+        let (started, mut memory) = (Instant::now(), payer.memory());
         let (mut chunks, mut size) = (Vec::<Bytes>::new(), 0);
         let mut joined = Vec::new();
         loop {
-            let deadline = started + BODY_GRACE + Duration::from_secs((size / SLOWEST_RATE) as u64);
+            let deadline =
+                (started + Duration::from_secs((size / SLOWEST_RATE) as u64)).min(Instant::now()) + BODY_GRACE;
             let frame = timeout_at(deadline, body.frame())
                 .await
                 .map_err(|_| ErrorKind::InvalidRequest.error("the body came too slowly"))?;
@@ -118,7 +120,7 @@ impl Server {
             size += data.len();
             fits(size)?;
             if !memory.grow(data.len()) {
-                return Err(ErrorKind::Unavailable.error("the host is overloaded (limit: memory); try again shortly"));
+                return Err(Error::overloaded("memory"));
             }
             chunks.push(data);
             // Most bodies come in one piece, which is parsed where it lies.
@@ -128,7 +130,7 @@ impl Server {
         }
         payload.body = None;
         let whole = chunks.first().map_or(&joined[..], |only| only);
-        if size > LARGE { tokio::task::block_in_place(|| parse(whole)) } else { parse(whole) }
+        crate::heavy::run(size, || parse(whole))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Building responses: JSON, errors and server-sent events.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,11 +12,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Head;
-use super::request::{EXTENSION_HEADERS, LARGE};
-use crate::a2a::{Error, ErrorKind, Output, Result};
+use super::request::EXTENSION_HEADERS;
+use crate::a2a::{Error, ErrorKind, Result};
 use crate::tasks::{Call, Update, Updates};
 
-pub type Body = UnsyncBoxBody<Bytes, Infallible>;
+pub type Body = UnsyncBoxBody<Bytes, Error>;
 pub type Response = http::Response<Body>;
 
 pub const JSON: &str = "application/json";
@@ -33,7 +32,7 @@ pub fn with_body(content_type: &'static str, body: Body) -> Response {
 }
 
 pub fn bytes(content_type: &'static str, body: impl Into<Bytes>) -> Response {
-    with_body(content_type, Full::new(body.into()).boxed_unsync())
+    with_body(content_type, Full::new(body.into()).map_err(|never| match never {}).boxed_unsync())
 }
 
 pub fn write_json(into: &mut Vec<u8>, value: &impl Serialize) {
@@ -70,8 +69,10 @@ pub fn error(content_type: &'static str, error: &Error) -> Response {
     with_status(json(content_type, &status_json(error, error.kind.codes().http)), error)
 }
 
-/// Names the activated extensions, in the header that the caller used.
-pub fn with_extensions(mut response: Response, head: &Head, call: &Call) -> Response {
+/// Charges the body to the agent, and names the activated extensions in the header that the caller used.
+pub fn finish(response: Response, head: &Head, call: &Call) -> Result<Response> {
+    let (parts, body) = response.into_parts();
+    let mut response = Response::from_parts(parts, super::held::hold(body, &call.agent.share)?);
     if !call.extensions.is_empty()
         && let Ok(value) = HeaderValue::try_from(call.extensions.join(", "))
     {
@@ -79,15 +80,18 @@ pub fn with_extensions(mut response: Response, head: &Head, call: &Call) -> Resp
             response.headers_mut().insert(name, value.clone());
         }
     }
-    response
+    Ok(response)
 }
 
 /// Turns updates into writes. `idle` is sent after a silence, if there is any.
 pub fn writes(
     updates: Updates,
     idle: &'static [u8],
-    encode: impl FnMut(&mut Vec<u8>, Result<Update>) + Send + 'static,
-) -> impl Stream<Item = Result<Frame<Bytes>, Infallible>> + Send {
+    mut encode: impl FnMut(&mut Vec<u8>, Result<Update>) + Send + 'static,
+) -> impl Stream<Item = Result<Frame<Bytes>>> + Send {
+    let encode = move |buffer: &mut Vec<u8>, update: Result<Update>| {
+        crate::heavy::run(update.as_ref().map_or(0, |update| update.response.size()), || encode(buffer, update));
+    };
     stream::unfold((updates.fuse(), encode), move |(mut updates, mut encode)| async move {
         let mut buffer = Vec::new();
         match tokio::time::timeout(if idle.is_empty() { Duration::MAX } else { KEEP_ALIVE }, updates.next()).await {
@@ -115,9 +119,4 @@ pub fn events(updates: Updates, mut data: impl FnMut(&mut Vec<u8>, Result<Update
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
     response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
     response
-}
-
-/// Runs `encode`, first moving this thread's other work elsewhere if the output is large.
-pub fn sized<T>(output: &Output, encode: impl FnOnce() -> T) -> T {
-    if output.size() > LARGE { tokio::task::block_in_place(encode) } else { encode() }
 }

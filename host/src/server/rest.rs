@@ -8,6 +8,7 @@ use super::request::{Payload, json_text};
 use super::response::{self, JSON, Response};
 use super::{Answer, Head, Server};
 use crate::a2a::{self, Error, ErrorKind, Operation, Output, PushConfig, PushRequest, Result, TaskRequest};
+use crate::heavy;
 use crate::ids::AgentId;
 
 const A2A_JSON: &str = "application/a2a+json";
@@ -52,18 +53,18 @@ impl Server {
             Route::Bare(operation) => self.execute(head, &call, operation?).await?,
             Route::WithBody(parse) => {
                 head.require_json()?;
-                let operation = self.read(payload, 0, |body| parse(json_text(body)?)).await?;
+                let operation = self.read(payload, &call.agent.share, 0, |body| parse(json_text(body)?)).await?;
                 self.execute(head, &call, operation).await?
             }
         };
         let response = match answer {
-            Answer::Output(output) => response::sized(&output, || response::json(content_type, &output)),
+            Answer::Output(output) => heavy::run(output.size(), || response::json(content_type, &output)),
             Answer::Stream(updates) => response::events(updates, |buffer, update| match update {
                 Ok(update) => response::write_json(buffer, &update.response),
                 Err(error) => response::write_json(buffer, &response::status_json(&error, error.kind.codes().http)),
             }),
         };
-        Ok(response::with_extensions(response, head, &call))
+        response::finish(response, head, &call)
     }
 }
 

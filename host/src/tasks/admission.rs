@@ -12,12 +12,9 @@ use super::updates::View;
 use super::{Call, Service, parse_id};
 use crate::a2a::{Error, ErrorKind, Result, SendRequest, Task};
 use crate::catalog::Component;
-use crate::ids::{Caller, TaskId, unique_id};
+use crate::ids::{Caller, TaskId};
 use crate::sandbox::{Program, Reservation};
-use crate::store::{Detail, Fingerprint, StoredTask};
-
-/// Hashing more than this on a serving thread would be felt by its other connections.
-const LARGE: usize = 256 << 10;
+use crate::store::{Detail, Fingerprint};
 
 /// What a turn needs of the host, taken before anything is promised.
 struct Room {
@@ -34,8 +31,7 @@ impl Service {
         // Anonymous callers share an owner, so one of them could collect another's task by sending the same text.
         let deduplicate = call.agent.grant.deduplicate && !(is_first && call.owner.caller == Caller::Anonymous);
         let hash = || message.fingerprint(&call.owner);
-        let fingerprint =
-            deduplicate.then(|| if message.size() > LARGE { tokio::task::block_in_place(hash) } else { hash() });
+        let fingerprint = deduplicate.then(|| crate::heavy::run(message.size(), hash));
 
         let history_length = request.configuration.history_length;
         let view = match is_first {
@@ -64,19 +60,20 @@ impl Service {
             }
         }
 
-        let context_id = match request.message.context_id.clone() {
-            none if none.is_empty() => unique_id(),
-            own if call.owner.caller != Caller::Anonymous || self.store.has_context(&call.owner, &own).await? => own,
-            _ => {
-                return Err(Error::invalid(
-                    "message.contextId",
-                    "an anonymous caller can only continue a context that the host made",
-                ));
-            }
-        };
+        let given = &request.message.context_id;
+        if !given.is_empty()
+            && call.owner.caller == Caller::Anonymous
+            && !self.store.has_context(&call.owner, given).await?
+        {
+            return Err(Error::invalid(
+                "message.contextId",
+                "an anonymous caller can only continue a context that the host made",
+            ));
+        }
         let room = self.make_room(call, &request, component.clone(), program, 0)?;
         let live = self.hub.open(&call.owner, self.store.new_task(fingerprint));
-        let task = Task { id: live.id.to_string(), context_id, ..Task::default() };
+        let context_id = if given.is_empty() { live.id.new_context() } else { given.clone() };
+        let task = Task { id: live.id.text(), context_id, ..Task::default() };
         Ok(self.launch(call, request, room, Opening { live, task, before: None, fingerprint }))
     }
 
@@ -86,10 +83,10 @@ impl Service {
         let follower = Follower::new(self.store.clone(), live.clone());
         let running = live.read(|feed| feed.turn.as_ref().map(|turn| (turn.after, turn.context_id.clone())));
         Ok(match (self.store.load(&call.owner, id, Detail::Artifacts).await?, running) {
-            (Some(stored), _) => Some(View::of(stored, follower, None)),
+            (Some(stored), _) => Some(View::of(call, stored, follower, None)?),
             (None, Some((after, context_id))) => {
                 let task = Task { id: id.to_string(), context_id, ..Task::default() };
-                Some(View { task, reply: None, follower, turn_after: Some(after), history_length: None })
+                Some(View { task, reply: None, follower, turn_after: Some(after), history_length: None, _memory: None })
             }
             (None, None) => None,
         })
@@ -115,7 +112,7 @@ impl Service {
         if let Some(fingerprint) = fingerprint {
             let twin = running.as_ref().filter(|turn| turn.request == Some(fingerprint)).map(|turn| turn.after);
             if twin.is_some() || self.store.has_request(&call.owner, live.id, fingerprint).await? {
-                return Ok(View::of(stored, follower, twin));
+                return View::of(call, stored, follower, twin);
             }
         }
         let state = stored.task.status.state;
@@ -166,16 +163,10 @@ impl Service {
         }
         self.readiness()?;
 
-        let overloaded = |limit: &str| {
-            ErrorKind::Unavailable.error(format!("the host is overloaded (limit: {limit}); try again shortly"))
-        };
         let share = &call.agent.share;
-        let mut memory = share.memory();
-        if !memory.grow(request.size() + history) {
-            return Err(overloaded("memory"));
-        }
+        let memory = share.reserve(request.size() + history).ok_or_else(|| Error::overloaded("memory"))?;
         let place = share.try_seat(&program).map(Place::Seated).or_else(|| share.join_queue().map(Place::Queued));
-        Ok(Room { component, program, place: place.ok_or_else(|| overloaded("queue"))?, memory })
+        Ok(Room { component, program, place: place.ok_or_else(|| Error::overloaded("queue"))?, memory })
     }
 
     fn launch(self: &Arc<Self>, call: &Call, request: SendRequest, room: Room, opening: Opening) -> View {
@@ -194,14 +185,7 @@ impl Service {
             halt: recorder.halt.clone(),
         });
         self.turns.spawn(Plan { recorder, program, place }.drive());
-        View { task, reply: None, follower, turn_after: Some(after), history_length: None }
-    }
-}
-
-impl View {
-    pub(super) fn of(stored: StoredTask, mut follower: Follower, turn_after: Option<u64>) -> Self {
-        follower.seq = stored.seq;
-        Self { task: stored.task, reply: stored.reply, follower, turn_after, history_length: None }
+        View { task, reply: None, follower, turn_after: Some(after), history_length: None, _memory: None }
     }
 }
 

@@ -16,6 +16,7 @@ use super::Service;
 use crate::a2a::{Event, Version, v03};
 use crate::egress::{Egress, Outlet, full_body};
 use crate::ids::{Digest, Owner, TaskId};
+use crate::sandbox::Share;
 use crate::store::{self, Delivery, Detail, Push};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -28,14 +29,15 @@ const AT_ONCE_PER_OWNER: usize = 64;
 
 pub struct Couriers {
     outlet: Outlet,
+    share: Arc<Share>,
     /// The tasks with deliveries under way, and how to tell each that there is more.
     busy: Mutex<HashMap<TaskId, Arc<Notify>>>,
     lanes: Mutex<HashMap<Owner, Weak<Semaphore>>>,
 }
 
 impl Couriers {
-    pub fn new(egress: Arc<Egress>) -> Self {
-        Self { outlet: Outlet::new(egress), busy: Mutex::default(), lanes: Mutex::default() }
+    pub fn new(egress: Arc<Egress>, share: Arc<Share>) -> Self {
+        Self { outlet: Outlet::new(egress), share, busy: Mutex::default(), lanes: Mutex::default() }
     }
 
     fn lanes(&self, owner: &Owner) -> Arc<Semaphore> {
@@ -162,6 +164,8 @@ impl Courier {
         // The operator's list may have changed since the config was stored.
         let permit = self.service.check_webhook(&push.config, "url").map_err(|error| error.message)?;
         let headers = self.headers(push, seq).map_err(|error| error.to_string())?;
+        // The event is held too, beside its JSON.
+        let _memory = self.service.couriers.share.reserve(2 * body.len()).ok_or("the host has no memory to spare")?;
         let exchange = async {
             let response = self.service.couriers.outlet.send(&permit, &[], headers, full_body(body)).await?;
             let status = response.status();

@@ -98,11 +98,11 @@ impl Service {
         config: Arc<Config>,
     ) -> anyhow::Result<Arc<Self>> {
         let this = Arc::new(Self {
+            couriers: Couriers::new(egress, catalog.library.sandbox.share()),
             store,
             catalog,
             config,
             hub: Arc::default(),
-            couriers: Couriers::new(egress),
             resend_locks: (0..RESEND_LOCKS).map(|_| tokio::sync::Mutex::default()).collect(),
             disk_is_low: AtomicBool::new(false),
             turns: tokio_util::task::TaskTracker::new(),

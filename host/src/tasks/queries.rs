@@ -24,7 +24,7 @@ impl Service {
             return Err(ErrorKind::UnsupportedOperation
                 .error(format!("the task is {}, so it has no more events", state.word())));
         }
-        Ok(View::of(stored, follower, None).until(State::is_terminal))
+        Ok(View::of(call, stored, follower, None)?.until(State::is_terminal))
     }
 
     pub(super) async fn list(&self, call: &Call, request: &ListRequest) -> Result<TaskPage> {

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 
+use super::Call;
 use super::follower::Follower;
-use crate::a2a::{Event, Message, Result, State, StreamResponse, Task};
+use crate::a2a::{Error, Event, Message, Result, State, StreamResponse, Task};
+use crate::sandbox::Reservation;
+use crate::store::StoredTask;
 
 pub struct Update {
     pub response: StreamResponse,
@@ -24,9 +27,24 @@ pub struct View {
     /// The number of the last event before the caller's turn, if that turn may not be in `task` yet.
     pub turn_after: Option<u64>,
     pub history_length: Option<i32>,
+    /// For a copy from the store. A turn pays for its own caller's.
+    pub _memory: Option<Reservation>,
 }
 
 impl View {
+    pub fn of(call: &Call, stored: StoredTask, mut follower: Follower, turn_after: Option<u64>) -> Result<Self> {
+        follower.seq = stored.seq;
+        let memory = call.agent.share.reserve(stored.size as usize).ok_or_else(|| Error::overloaded("memory"))?;
+        Ok(Self {
+            task: stored.task,
+            reply: stored.reply,
+            follower,
+            turn_after,
+            history_length: None,
+            _memory: Some(memory),
+        })
+    }
+
     async fn advance(&mut self) -> Result<()> {
         match self.follower.next().await? {
             Event::Reply(message) => self.reply = Some(message.clone()),

@@ -3,6 +3,7 @@
 //! The comments in `wit/` are the reference for what each import does.
 
 mod card;
+mod failure;
 pub mod http;
 mod message;
 mod outcome;
@@ -20,10 +21,11 @@ pub mod bindings {
 
 pub use bindings::agentyard::agent::model::{Artifact, Content, Ending, Error, Message, Outcome, Part, Role};
 pub use card::{Ask, Card, Skill};
+pub use failure::Failure;
 pub use serde_json::{Value, json};
 
 /// An error that leaves `handle` fails the task, with the error's text as the reason.
-pub type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// The `[config]` table of the agent's grant.
 pub mod config {
@@ -47,7 +49,7 @@ macro_rules! agent {
             }
 
             fn handle(message: $crate::Message) -> $crate::Outcome {
-                $handle(message).unwrap_or_else(|error| $crate::Outcome::from_error(&*error))
+                $handle(message).unwrap_or_else(|error| error.into_outcome())
             }
         }
 

@@ -1,4 +1,4 @@
-use crate::{Artifact, Ending, Outcome, Part, log};
+use crate::{Artifact, Ending, Outcome, Part};
 
 impl Outcome {
     /// Ends the turn, saying `text` unless it is empty.
@@ -39,13 +39,5 @@ impl Outcome {
     pub fn with(mut self, artifact: impl Into<Artifact>) -> Self {
         self.artifacts.push(artifact.into());
         self
-    }
-
-    /// The caller gets the error's own text; the log gets its causes too.
-    #[doc(hidden)]
-    pub fn from_error(error: &dyn std::error::Error) -> Self {
-        let chain: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
-        log::write(log::Level::Error, &chain.join(": "));
-        Self::failed(error.to_string())
     }
 }

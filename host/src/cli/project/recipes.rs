@@ -90,7 +90,8 @@ impl Project {
 
     fn go(&self, output: &Path) -> anyhow::Result<()> {
         let (mut go, core) = (GO.find(&self.folder)?, self.own("build/core.wasm"));
-        go.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-ldflags=-checklinkname=0", "-o"]).arg(&core);
+        go.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath", "-ldflags=-checklinkname=0", "-o"])
+            .arg(&core);
         run("Compiling", go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]))?;
         bindings::wrap(&core, output)
     }
@@ -130,6 +131,7 @@ impl Project {
             "-mexec-model=reactor",
             "-Os",
             "-g",
+            "-UNDEBUG",
             "-Wall",
             "-I.agent/sdk",
         ]);

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
 use wasmtime_wasi::p2::bindings::filesystem::types::{
-    DescriptorFlags, ErrorCode, Host, HostDescriptor, OpenFlags, PathFlags,
+    DescriptorFlags, DirectoryEntryStream, ErrorCode, Host, HostDescriptor, OpenFlags, PathFlags,
 };
 use wasmtime_wasi::p2::{DynOutputStream, FsResult, OutputStream, Pollable, StreamError, StreamResult};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
@@ -23,6 +23,8 @@ use crate::sandbox::guest::Guest;
 
 /// Each holds one of the host's file descriptors.
 const MAX_OPEN_FILES: usize = 64;
+/// Each holds all of its folder's names in the host's memory.
+const MAX_LISTINGS: usize = 16;
 /// What a new file or folder costs, and so the least that a write far from the last one can.
 const BLOCK: u64 = 4096;
 
@@ -116,7 +118,6 @@ impl Guest {
 }
 
 pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
-    linker.allow_shadowing(true);
     let mut types = linker.instance("wasi:filesystem/types@0.2.12")?;
     macro_rules! replace {
         ($name:literal, |$guest:ident, $($arg:ident: $type:ty),*| $body:block) => {
@@ -138,6 +139,12 @@ pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
         let opened = guest.filesystem().open_at(fd, lookup, path, how, flags).await;
         opened.iter().try_for_each(|fd| guest.note_open(fd))?;
         opened
+    });
+    replace!("read-directory", |guest, fd: Fd| {
+        if guest.table.iter_mut().filter(|entry| entry.is::<DirectoryEntryStream>()).count() >= MAX_LISTINGS {
+            return Err(Stop::limit("is listing too many folders at once", "listings", MAX_LISTINGS).into());
+        }
+        guest.filesystem().read_directory(fd).await
     });
     replace!("create-directory-at", |guest, fd: Fd, path: String| {
         guest.files.spend(BLOCK)?;
@@ -168,7 +175,6 @@ pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     replace!("symlink-at", |guest, _fd: Fd, _old: String, _new: String| {
         FsResult::<()>::Err(ErrorCode::NotPermitted.into())
     });
-    linker.allow_shadowing(false);
     Ok(())
 }
 

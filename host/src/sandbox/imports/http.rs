@@ -7,7 +7,9 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http_body_util::BodyExt;
 use tower_http::timeout::TimeoutBody;
-use wasmtime::component::Resource;
+use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi_http::WasiHttpView;
+use wasmtime_wasi_http::p2::bindings::http::types::{self as wasi, HostOutgoingRequest};
 use wasmtime_wasi_http::{Error as WasiError, FieldMapError, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::calls::{Call, News};
@@ -16,6 +18,9 @@ use crate::egress::{self, Budget, Door, Failure};
 use crate::policy::Grant;
 use crate::sandbox::guest::{Guest, Links, MAX_HANDLE_SIZE};
 use crate::sandbox::wit::{http, model};
+
+/// For a method, a scheme or a host with its port.
+const MAX_WORD: usize = 512;
 
 pub struct Outbound {
     grant: Arc<Grant>,
@@ -78,6 +83,26 @@ impl WasiHttpHooks for Outbound {
     fn p2_outgoing_body_chunk_size(&mut self) -> usize {
         MAX_HANDLE_SIZE
     }
+}
+
+/// Wasmtime keeps these four strings at any length, so each is bounded before it gets there.
+pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    let mut types = linker.instance("wasi:http/types@0.2.12")?;
+    macro_rules! bound {
+        ($name:literal, $set:ident, $type:ty, $text:pat => $length:expr, $limit:expr) => {
+            let name = concat!("[method]outgoing-request.", $name);
+            types.func_wrap(name, |mut store, (request, value): (Resource<wasi::OutgoingRequest>, $type)| {
+                let too_long = matches!(&value, $text if $length > $limit);
+                Ok((if too_long { Err(()) } else { store.data_mut().http().$set(request, value)? },))
+            })?;
+        };
+    }
+
+    bound!("set-method", set_method, wasi::Method, wasi::Method::Other(text) => text.len(), MAX_WORD);
+    bound!("set-scheme", set_scheme, Option<wasi::Scheme>, Some(wasi::Scheme::Other(text)) => text.len(), MAX_WORD);
+    bound!("set-authority", set_authority, Option<String>, Some(text) => text.len(), MAX_WORD);
+    bound!("set-path-with-query", set_path_with_query, Option<String>, Some(text) => text.len(), MAX_HANDLE_SIZE / 2);
+    Ok(())
 }
 
 fn to_wasi(failure: Failure) -> WasiError {

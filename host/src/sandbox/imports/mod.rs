@@ -20,7 +20,9 @@ pub fn link(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+    linker.allow_shadowing(true);
     files::link(&mut linker)?;
+    http::link(&mut linker)?;
     Ok(linker)
 }
 

@@ -19,7 +19,7 @@ impl task::Host for Guest {
 
     async fn read(&mut self, id: String) -> Answer<String> {
         Ok(match self.turn()?.read_task(&id).await? {
-            Some(task) => Ok(serde_json::to_string(&task)?),
+            Some(task) => Ok(crate::heavy::run(task.size(), || serde_json::to_string(&task))?),
             None => Err(refusal("not-found", "no such task, or the message does not refer to it")),
         })
     }

@@ -18,6 +18,7 @@ use super::request::Payload;
 use super::response::{self, Response};
 use super::{Answer, Head, Server};
 use crate::a2a::{Error, ErrorKind, Method, Result, Version};
+use crate::heavy;
 
 pub const SERVICE: &str = "/lf.a2a.v1.A2AService/";
 const CONTENT_TYPE: &str = "application/grpc";
@@ -35,7 +36,8 @@ impl Server {
         if !head.header(http::header::CONTENT_TYPE).starts_with(CONTENT_TYPE) {
             return Err(ErrorKind::ContentTypeNotSupported.error("send Content-Type: application/grpc"));
         }
-        let (key, operation) = self.read(payload, PREFIX, |body| incoming::parse(method, unframe(body)?)).await?;
+        let (key, operation) =
+            self.read(payload, &self.bodies, PREFIX, |body| incoming::parse(method, unframe(body)?)).await?;
         let agent = match self.agent_by_host(head) {
             Some(agent) => agent.clone(),
             None if key.is_empty() => self.default_agent()?,
@@ -48,7 +50,7 @@ impl Server {
         let failure = Arc::new(OnceLock::new());
         let messages = match self.execute(head, &call, operation?).await? {
             Answer::Output(output) => {
-                let message = response::sized(&output, || outgoing::output(&output))?;
+                let message = heavy::run(output.size(), || outgoing::output(&output))?;
                 stream::iter([Ok(Frame::data(message.into()))]).boxed()
             }
             Answer::Stream(updates) => {
@@ -68,7 +70,7 @@ impl Server {
             Ok(Frame::trailers(trailers))
         });
         let response = response::with_body(CONTENT_TYPE, StreamBody::new(messages.chain(trailers)).boxed_unsync());
-        Ok(response::with_extensions(response, head, &call))
+        response::finish(response, head, &call)
     }
 }
 

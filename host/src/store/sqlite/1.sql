@@ -17,6 +17,7 @@ CREATE TABLE tasks (
     secret INTEGER NOT NULL,    -- the second half
     owner INTEGER NOT NULL,
     context TEXT NOT NULL,
+    joined INTEGER NOT NULL,    -- 0 if the first half of the context's id is this task's key
     state INTEGER NOT NULL,
     stamp INTEGER NOT NULL,     -- of the latest status
     expires INTEGER,            -- when a paused task fails, or an ended one is removed
@@ -31,7 +32,7 @@ CREATE TABLE tasks (
     opening BLOB                -- a JSON array of events from number 1, if they were small
 ) STRICT;
 CREATE INDEX tasks_by_state ON tasks (owner, state, stamp);
-CREATE INDEX tasks_by_context ON tasks (owner, context, stamp);
+CREATE INDEX tasks_by_context ON tasks (owner, context, stamp) WHERE joined;
 CREATE INDEX tasks_expiring ON tasks (expires) WHERE expires IS NOT NULL;
 CREATE INDEX tasks_unfinished ON tasks (digest) WHERE state IN (1, 2, 6, 8);
 

@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use super::Sql;
-use super::tasks::{Head, find_owner};
+use super::tasks::{CONTEXT, Head, find_owner, founder};
 use crate::a2a::{State, Timestamp};
 use crate::ids::Owner;
 use crate::store::{Cursor, Error, ListQuery, Listing, Result};
@@ -11,11 +11,6 @@ use crate::store::{Cursor, Error, ListQuery, Listing, Result};
 /// A page ends early once it holds this much, as a hundred large tasks would not fit in memory.
 const MAX_PAGE_SIZE: usize = 32 << 20;
 
-const PAGE_OF_CONTEXT: &str = "SELECT stamp, key FROM tasks INDEXED BY tasks_by_context
-    WHERE owner = ?1 AND context = ?2 AND state BETWEEN ?3 AND ?4 AND stamp >= ?5 AND (stamp, key) < (?6, ?7)
-    ORDER BY stamp DESC, key DESC LIMIT ?8";
-const COUNT_OF_CONTEXT: &str = "SELECT count(*) FROM tasks INDEXED BY tasks_by_context
-    WHERE owner = ? AND context = ? AND state BETWEEN ? AND ? AND stamp >= ?";
 const PAGE_OF_STATE: &str = "SELECT stamp, key FROM tasks INDEXED BY tasks_by_state
     WHERE owner = ?1 AND state = ?2 AND stamp >= ?3 AND (stamp, key) < (?4, ?5)
     ORDER BY stamp DESC, key DESC LIMIT ?6";
@@ -52,8 +47,18 @@ fn find(db: &Connection, owner: Option<i64>, query: &ListQuery) -> Result<(Vec<C
     let number = |row: &rusqlite::Row| row.get::<_, u64>(0);
 
     if let Some(context) = &query.context_id {
-        let places = db.rows(PAGE_OF_CONTEXT, (owner, context, first, last, since, stamp, key, limit), place)?;
-        return Ok((places, db.row(COUNT_OF_CONTEXT, (owner, context, first, last, since), number)?.unwrap_or(0)));
+        let matches = format!("{CONTEXT} WHERE state BETWEEN ?4 AND ?5 AND stamp >= ?6");
+        let page = format!(
+            "SELECT stamp, key FROM {matches} AND (stamp, key) < (?7, ?8) ORDER BY stamp DESC, key DESC LIMIT ?9"
+        );
+        let places =
+            db.rows(&page, (owner, context, founder(context), first, last, since, stamp, key, limit), place)?;
+        let total = db.row(
+            &format!("SELECT count(*) FROM {matches}"),
+            (owner, context, founder(context), first, last, since),
+            number,
+        )?;
+        return Ok((places, total.unwrap_or(0)));
     }
     let sql = "SELECT state, count FROM task_counts WHERE owner = ? AND state BETWEEN ? AND ? AND count > 0";
     let counts = db.rows(sql, (owner, first, last), |row| Ok((row.get::<_, u8>(0)?, row.get::<_, u64>(1)?)))?;

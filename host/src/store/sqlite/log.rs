@@ -24,7 +24,7 @@ fn is_artifact(event: &Event) -> bool {
 
 fn encode(events: &[Event], size: usize) -> Result<Vec<u8>> {
     let mut json = Vec::with_capacity(size + size / 3);
-    serde_json::to_writer(&mut json, events)?;
+    crate::heavy::run(size, || serde_json::to_writer(&mut json, events))?;
     Ok(json)
 }
 

@@ -55,7 +55,7 @@ impl Sqlite {
         let vault = dir.unlock(key, known.as_deref())?;
         setup.run("INSERT OR IGNORE INTO meta VALUES ('secret key', ?)", [vault.fingerprint()])?;
         setup.commit()?;
-        let (writer, readers) = (Writer::start(db, &dir.database())?, Readers::new(dir.database()));
+        let (writer, readers) = (Writer::start(db, &dir.database())?, Readers::start(&dir.database())?);
         Ok(Self { dir, vault, writer, readers, resends: Arc::default() })
     }
 

@@ -1,27 +1,38 @@
-//! A small pool of reading connections, used off the serving threads.
+//! A few reading threads, each with its own connection.
+//!
+//! A read needs nothing more from its caller once it is queued. With a semaphore, a caller that was given a permit
+//! and is not being polled, such as a guest waiting for a processor, would hold everyone else's reads up.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::{Arc, mpsc};
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
-use tokio::sync::Semaphore;
+use tokio::sync::oneshot;
 
 use super::connection;
 use crate::store::{Error, Result};
 
-const READERS: usize = 8;
+const READERS: usize = 6;
 
-#[derive(Clone)]
-pub struct Readers {
-    path: Arc<PathBuf>,
-    idle: Arc<Mutex<Vec<Connection>>>,
-    turns: Arc<Semaphore>,
-}
+type Job = Box<dyn FnOnce(&mut Connection) + Send>;
+
+pub struct Readers(mpsc::Sender<Job>);
 
 impl Readers {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path: path.into(), idle: Arc::default(), turns: Arc::new(Semaphore::new(READERS)) }
+    pub fn start(path: &Path) -> Result<Self> {
+        let (jobs, queue) = mpsc::channel::<Job>();
+        let queue = Arc::new(Mutex::new(queue));
+        for _ in 0..READERS {
+            let (mut db, queue) = (connection::open(path)?, queue.clone());
+            let next = move || queue.lock().recv().ok();
+            // A panic drops the job's reply, which its caller sees as an error.
+            let serve =
+                move || std::iter::from_fn(next).for_each(|job| drop(catch_unwind(AssertUnwindSafe(|| job(&mut db)))));
+            std::thread::Builder::new().name("store-reader".into()).spawn(serve).map_err(Error::failed)?;
+        }
+        Ok(Self(jobs))
     }
 
     /// Runs `work` on one snapshot of the database.
@@ -29,16 +40,12 @@ impl Readers {
         &self,
         work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let turn = self.turns.clone().acquire_owned().await.expect("never closed");
-        let this = self.clone();
-        let read = move || {
-            let idle = this.idle.lock().pop();
-            let mut db = idle.map_or_else(|| connection::open(&this.path), Ok)?;
-            let result = work(&*db.transaction()?);
-            this.idle.lock().push(db);
-            drop(turn);
-            result
-        };
-        tokio::task::spawn_blocking(read).await.map_err(Error::failed)?
+        let (reply, result) = oneshot::channel();
+        let _ = self.0.send(Box::new(move |db| {
+            if !reply.is_closed() {
+                let _ = reply.send(db.transaction().map_err(Error::from).and_then(|snapshot| work(&snapshot)));
+            }
+        }));
+        result.await.unwrap_or_else(|_| Err(Error::failed("a read panicked")))
     }
 }

@@ -36,12 +36,13 @@ fn create(tx: &mut Tx, owner: i64, write: &Append, (state, stamp): (State, Times
     let turn = write.opens.as_ref().ok_or(Error::Stale)?;
     let [fuel, peak_memory, micros, requests, traffic] = receipt(write);
     tx.run(
-        "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             write.id.key,
             write.id.secret,
             owner,
             turn.context_id,
+            tasks::founder(&turn.context_id) != Some(write.id.key),
             state as u8,
             stamp.0,
             write.expires.map(|time| time.0),

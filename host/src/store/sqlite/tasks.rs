@@ -92,8 +92,18 @@ pub fn find_owner(db: &Connection, owner: &Owner) -> Result<Option<i64>> {
     db.row("SELECT id FROM owners WHERE tenant = ? AND agent = ? AND caller = ?", names(owner), |row| row.get(0))
 }
 
+/// The key of the task that started a context, if the host made its id.
+pub fn founder(context_id: &str) -> Option<i64> {
+    TaskId::parse(context_id).map(|id| id.key)
+}
+
+/// The tasks of a context, given the owner (?1), the context's id (?2) and its founder (?3).
+pub const CONTEXT: &str =
+    "(SELECT stamp, key, state FROM tasks INDEXED BY tasks_by_context WHERE owner = ?1 AND context = ?2 AND joined
+    UNION ALL SELECT stamp, key, state FROM tasks WHERE key = ?3 AND +owner = ?1 AND context = ?2)";
+
 pub fn has_context(db: &Connection, owner: Option<i64>, context_id: &str) -> Result<bool> {
-    Ok(db.row("SELECT 1 FROM tasks WHERE owner = ? AND context = ?", (owner, context_id), |_| Ok(()))?.is_some())
+    Ok(db.row(&format!("SELECT 1 FROM {CONTEXT}"), (owner, context_id, founder(context_id)), |_| Ok(()))?.is_some())
 }
 
 /// The tasks that `filter` selects, whoever owns them.

@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::{Sql, connection};
@@ -18,7 +19,11 @@ use crate::store::{Error, Result};
 
 /// Bounds how long the first write of a group waits for the others.
 const MAX_GROUP_TIME: Duration = Duration::from_millis(5);
-const CHECKPOINT_EVERY: Duration = Duration::from_millis(250);
+/// A commit costs about as much as ten writes. After a large group, others are likely on their way, so the
+/// writer waits this long for each write that the group had. A lone writer never waits.
+const GATHER_PER_WRITE: Duration = Duration::from_micros(15);
+const MAX_GATHER: Duration = Duration::from_micros(300);
+const CHECKPOINT_EVERY: Duration = Duration::from_millis(100);
 const MAX_CACHED_OWNERS: usize = 100_000;
 
 #[derive(Clone)]
@@ -28,15 +33,16 @@ impl Writer {
     pub fn start(db: Connection, path: &Path) -> Result<Self> {
         // The checkpoint thread does most of the copying, so the writer's own checkpoints are short. They stay
         // on because only one that runs between two writes lets the log start over.
-        db.execute_batch("PRAGMA wal_autocheckpoint = 16384; PRAGMA cache_size = -16384;")?;
+        db.execute_batch("PRAGMA wal_autocheckpoint = 4096;")?;
         let checkpointer = connection::open(path)?;
         let (jobs, queue) = mpsc::channel();
         let (wrote, writes) = mpsc::sync_channel(1);
         let spawn = |name: &str, work: Box<dyn FnOnce() + Send>| {
             thread::Builder::new().name(name.into()).spawn(work).map_err(Error::failed)
         };
+        let runtime = Handle::current();
         let tx = Tx { db, owners: HashMap::new(), counts: HashMap::new() };
-        spawn("store-writer", Box::new(move || tx.serve(&queue, &wrote)))?;
+        spawn("store-writer", Box::new(move || tx.serve(&queue, &wrote, &runtime)))?;
         spawn("store-checkpoint", Box::new(move || checkpoint(&checkpointer, &writes)))?;
         Ok(Self(jobs))
     }
@@ -108,10 +114,9 @@ impl Deref for Tx {
 }
 
 impl Tx {
-    fn serve(mut self, queue: &mpsc::Receiver<Box<dyn Job>>, wrote: &mpsc::SyncSender<()>) {
-        let mut group = Vec::new();
+    fn serve(mut self, queue: &mpsc::Receiver<Box<dyn Job>>, wrote: &mpsc::SyncSender<()>, runtime: &Handle) {
         while let Ok(first) = queue.recv() {
-            group.push(first);
+            let mut group = vec![first];
             let committed = self.commit(&mut group, queue);
             if committed.is_err() {
                 // SQLite has already rolled back after some errors.
@@ -119,8 +124,13 @@ impl Tx {
                 self.owners.clear();
                 self.counts.clear();
             }
-            group.drain(..).for_each(|job| job.finish(committed.clone()));
+            let size = group.len() as u32;
+            // Waking each writer from this thread would cost a system call apiece.
+            runtime.spawn(async move { group.into_iter().for_each(|job| job.finish(committed.clone())) });
             let _ = wrote.try_send(());
+            if size > 2 {
+                thread::sleep((GATHER_PER_WRITE * size).min(MAX_GATHER));
+            }
         }
     }
 

@@ -22,6 +22,16 @@ fn fault(error: store::Error) -> Stop {
 }
 
 impl Recorder {
+    /// A turn may read as much as a task may hold.
+    fn spend_on_reading(&self, bytes: usize) -> Result<(), Stop> {
+        let (mut pending, limit) = (self.pending.lock(), self.agent.grant.limits.output);
+        pending.read += bytes;
+        if pending.read > limit.0 {
+            return Err(Stop::limit("read more from tasks than one may hold", "output", limit));
+        }
+        if pending.memory.grow(bytes) { Ok(()) } else { Err(Stop::HostMemory) }
+    }
+
     fn space(&self, scope: StateScope) -> Space {
         match scope {
             StateScope::Task => Space::Task(self.live.owner.clone(), self.live.id),
@@ -72,7 +82,11 @@ impl Turn for Recorder {
             return Ok(None);
         }
         let Some(id) = TaskId::parse(id) else { return Ok(None) };
-        let stored = self.service.store.load(&self.live.owner, id, Detail::Artifacts).await.map_err(fault)?;
+        let load = async |detail| self.service.store.load(&self.live.owner, id, detail).await.map_err(fault);
+        if let Some(head) = load(Detail::Head).await? {
+            self.spend_on_reading(head.size as usize)?;
+        }
+        let stored = load(Detail::Artifacts).await?;
         Ok(stored.filter(|stored| stored.reply.is_none()).map(|stored| stored.task))
     }
 

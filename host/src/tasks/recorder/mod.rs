@@ -65,6 +65,8 @@ struct Pending {
     /// Until then nothing is written, as the turn may yet end in a bare reply.
     announced: bool,
     size: u64,
+    /// Bytes of tasks that the guest has read.
+    read: usize,
     artifact_ids: HashSet<String>,
     /// A blocking caller holds all of the turn's output until it ends.
     memory: Reservation,
@@ -98,6 +100,7 @@ impl Recorder {
         let mut pending = Pending {
             events: Vec::with_capacity(4),
             unwritten: 0,
+            read: 0,
             seq: after,
             receipt: None,
             announced: before.is_some() || !component.description.may_reply,

@@ -6,7 +6,7 @@ use std::io::{Seek, SeekFrom, Write};
 
 use agentyard_sdk::state::{self, Scope};
 use agentyard_sdk::{Artifact, Card, Content, Message, Outcome, Part, Result, Value, config, http, log, task};
-use wasip2::http::types::Fields;
+use wasip2::http::types::{Fields, Method, OutgoingRequest};
 
 agentyard_sdk::agent!(describe, handle);
 
@@ -45,6 +45,17 @@ fn handle(message: Message) -> Result<Outcome> {
             let fields = Fields::new();
             times(&mut |step| Ok(fields.append(&format!("x-{step}"), &[b'x'; 500])?))?;
         }
+        "long-method" => new_request().set_method(&Method::Other("A".repeat(n))).map_err(|()| "(limit: refused)")?,
+        "long-host" => new_request().set_authority(Some(&"a".repeat(n))).map_err(|()| "(limit: refused)")?,
+        "controls" => outcome = outcome.with(Part::text("\0".repeat(n))),
+        "read-task" => {
+            task::publish(Part::text("x".repeat(100_000)));
+            times(&mut |_| task::read(&task::info().task_id).map(drop))?;
+        }
+        "listings" => times(&mut |_| {
+            let (folder, _) = wasip2::filesystem::preopens::get_directories().remove(0);
+            Ok(folder.read_directory().map(std::mem::forget)?)
+        })?,
         "small-headers" => _ = http::get(url).header("x-large", &"x".repeat(n)).send()?,
         "sleep" => std::thread::sleep(std::time::Duration::from_millis(n as u64)),
         "requests" => (0..n).for_each(|_| _ = http::get(url).send().map(http::Response::bytes)),
@@ -80,9 +91,13 @@ fn handle(message: Message) -> Result<Outcome> {
         }
         "leave-mark" => _ = black_box(b"MARK".repeat(n).leak()),
         "find-mark" => outcome = Outcome::completed(count_marks(n).to_string()),
-        unknown => return Err(format!("no attack {unknown:?}").into()),
+        unknown => Err(format!("no attack {unknown:?}"))?,
     }
     Ok(outcome)
+}
+
+fn new_request() -> OutgoingRequest {
+    OutgoingRequest::new(Fields::new())
 }
 
 #[inline(never)]

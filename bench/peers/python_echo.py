@@ -1,0 +1,36 @@
+"""The peer: an in-memory echo server on the official Python SDK, in one process on uvloop and httptools."""
+
+import socket
+
+import uvicorn
+from a2a import types
+from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.events import EventQueue
+from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.routes import create_jsonrpc_routes
+from a2a.server.tasks import InMemoryTaskStore
+from starlette.applications import Starlette
+
+
+class Echo(AgentExecutor):
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        """One event with the finished task: the least work that the SDK can be given."""
+        assert context.message is not None
+        task = types.Task(
+            id=context.task_id,
+            context_id=context.context_id,
+            status=types.TaskStatus(state=types.TASK_STATE_COMPLETED),
+            artifacts=[types.Artifact(artifact_id="echo", parts=context.message.parts)],
+            history=[context.message],
+        )
+        await event_queue.enqueue_event(task)
+
+    async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        raise types.TaskNotCancelableError
+
+
+handler = DefaultRequestHandler(Echo(), InMemoryTaskStore(), types.AgentCard(name="Echo"))
+application = Starlette(routes=create_jsonrpc_routes(handler, "/"))
+listener = socket.create_server(("127.0.0.1", 0))
+print(f"serving at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
+uvicorn.Server(uvicorn.Config(application, loop="uvloop", http="httptools", log_level="warning")).run([listener])
