@@ -19,7 +19,7 @@ async fn is_served(host: &Host, name: &str) -> bool {
 async fn serves_throughout(agent: &Agent, number: u32) {
     eventually("the new version serves", async || {
         assert_completed(&agent.send(text("hi")).await);
-        agent.card().await["version"] == number.to_string()
+        agent.card().await["version"].as_str() == Some(&number.to_string())
     })
     .await;
 }

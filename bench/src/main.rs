@@ -17,13 +17,14 @@ use self::work::{CASES, Case};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const ROUNDS: usize = 5;
-const WARM_UP: Duration = Duration::from_secs(1);
-const ROUND: Duration = Duration::from_secs(4);
+const WARM_UP: Duration = Duration::from_millis(500);
+const ROUND: Duration = Duration::from_secs(3);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let target = PathBuf::from(arguments.next().context("usage: bench TARGET_DIR [CASE...]")?);
+    let target = target.canonicalize()?;
     let chosen: Vec<String> = arguments.collect();
     println!("| Case | agentyard, req/s | p99 | Peer | Peer, req/s | p99 | Ratio |\n|---|---|---|---|---|---|---|");
     for case in CASES.iter().filter(|case| chosen.is_empty() || chosen.iter().any(|name| name == case.name)) {

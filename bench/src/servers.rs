@@ -18,6 +18,7 @@ pub struct Server {
 #[derive(Clone, Copy)]
 pub enum Peer {
     Rust,
+    RustOneEvent,
     Python,
     JavaScript,
 }
@@ -26,19 +27,21 @@ impl Peer {
     pub fn name(self) -> &'static str {
         match self {
             Self::Rust => "Rust SDK",
+            Self::RustOneEvent => "Rust SDK, one event",
             Self::Python => "Python SDK",
             Self::JavaScript => "JS SDK",
         }
     }
 
     pub fn start(self, target: &Path) -> Result<Server> {
-        let (program, script) = match self {
-            Self::Rust => (target.join("release/rust-sdk-echo"), None),
+        let (program, argument) = match self {
+            Self::Rust => (target.join("release/rust-sdk-echo"), Some("--every-event")),
+            Self::RustOneEvent => (target.join("release/rust-sdk-echo"), None),
             Self::Python => (target.join("venvs/bench/bin/python"), Some("python_echo.py")),
             Self::JavaScript => ("node".into(), Some("javascript_echo.mjs")),
         };
         let mut command = Command::new(program);
-        command.args(script).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/peers")).env("NODE_ENV", "production");
+        command.args(argument).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/peers")).env("NODE_ENV", "production");
         Server::start(command, String::new(), None)
     }
 }

@@ -23,6 +23,7 @@ const ECHO: Case =
 
 pub const CASES: &[Case] = &[
     ECHO,
+    Case { name: "echo-least", peer: Peer::RustOneEvent, ..ECHO },
     Case { name: "echo-rest", binding: Binding::Rest, ..ECHO },
     Case { name: "echo-streaming", binding: Binding::Streaming, ..ECHO },
     Case { name: "echo-1MiB", text_size: 1 << 20, connections: 8, ..ECHO },

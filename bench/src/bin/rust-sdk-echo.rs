@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use a2a::{A2AError, Artifact, StreamResponse, Task, TaskState, TaskStatus};
+use a2a::{
+    A2AError, Artifact, StreamResponse, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus, TaskStatusUpdateEvent,
+};
 use a2a_server::{AgentExecutor, DefaultRequestHandler, ExecutorContext, InMemoryTaskStore};
 use axum::serve::ListenerExt;
 use futures_util::StreamExt;
@@ -11,10 +13,17 @@ use futures_util::stream::{self, BoxStream};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-struct Echo;
+struct Echo {
+    /// Publish what agentyard does: the task, its artifact, its end. Otherwise only the finished task, which is the
+    /// least work that the SDK can be given.
+    every_event: bool,
+}
+
+fn status(state: TaskState) -> TaskStatus {
+    TaskStatus { state, message: None, timestamp: Some(std::time::SystemTime::now().into()) }
+}
 
 impl AgentExecutor for Echo {
-    /// One event with the finished task: the least work that the SDK can be given.
     fn execute(&self, context: ExecutorContext) -> BoxStream<'static, Result<StreamResponse, A2AError>> {
         let parts = context.message.iter().flat_map(|message| message.parts.clone()).collect();
         let artifact = Artifact {
@@ -25,19 +34,27 @@ impl AgentExecutor for Echo {
             metadata: None,
             extensions: None,
         };
-        let task = Task {
-            id: context.task_id,
-            context_id: context.context_id,
-            status: TaskStatus {
-                state: TaskState::Completed,
-                message: None,
-                timestamp: Some(std::time::SystemTime::now().into()),
-            },
-            artifacts: Some(vec![artifact]),
-            history: context.message.map(|message| vec![message]),
-            metadata: None,
+        let (history, end) = (context.message.map(|message| vec![message]), status(TaskState::Completed));
+        let task = |id, context_id, status, artifacts| {
+            StreamResponse::Task(Task { id, context_id, status, artifacts, history, metadata: None })
         };
-        stream::iter([Ok(StreamResponse::Task(task))]).boxed()
+        let (task_id, context_id) = (context.task_id, context.context_id);
+        if !self.every_event {
+            return stream::iter([Ok(task(task_id, context_id, end, Some(vec![artifact])))]).boxed();
+        }
+        let events = [
+            task(task_id.clone(), context_id.clone(), status(TaskState::Working), None),
+            StreamResponse::ArtifactUpdate(TaskArtifactUpdateEvent {
+                task_id: task_id.clone(),
+                context_id: context_id.clone(),
+                artifact,
+                append: None,
+                last_chunk: Some(true),
+                metadata: None,
+            }),
+            StreamResponse::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status: end, metadata: None }),
+        ];
+        stream::iter(events.map(Ok)).boxed()
     }
 
     fn cancel(&self, context: ExecutorContext) -> BoxStream<'static, Result<StreamResponse, A2AError>> {
@@ -47,7 +64,10 @@ impl AgentExecutor for Echo {
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let handler = Arc::new(DefaultRequestHandler::new(Echo, InMemoryTaskStore::new()));
+    let handler = Arc::new(DefaultRequestHandler::new(
+        Echo { every_event: std::env::args().any(|word| word == "--every-event") },
+        InMemoryTaskStore::new(),
+    ));
     let routes = a2a_server::jsonrpc::jsonrpc_router(handler.clone()).merge(a2a_server::rest::rest_router(handler));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     println!("serving at http://{}", listener.local_addr()?);

@@ -50,7 +50,7 @@ impl Server {
 
         let answer = match route {
             Route::Delete(id) => self.service.delete(&call, &id).await.map(|()| Answer::Output(Output::Empty))?,
-            Route::Bare(operation) => self.execute(head, &call, operation?).await?,
+            Route::Bare(operation) => self.execute(head, &call, *operation?).await?,
             Route::WithBody(parse) => {
                 head.require_json()?;
                 let operation = self.read(payload, &call.agent.share, 0, |body| parse(json_text(body)?)).await?;
@@ -71,7 +71,7 @@ impl Server {
 type ParseBody = Box<dyn FnOnce(&str) -> Result<Operation> + Send>;
 
 enum Route {
-    Bare(Result<Operation>),
+    Bare(Result<Box<Operation>>),
     WithBody(ParseBody),
     Delete(String),
 }
@@ -109,7 +109,7 @@ impl Route {
             ("GET", ["extendedAgentCard"]) => Ok(Operation::ExtendedCard),
             _ => return None,
         };
-        Some(Self::Bare(bare))
+        Some(Self::Bare(bare.map(Box::new)))
     }
 }
 
