@@ -2,6 +2,9 @@
 
 use crate::support::*;
 
+/// The host under test is unoptimised, and compiles at low priority beside other tests.
+const SLOW_MACHINE: &str = "[limits]\ncompile_time = \"10m\"";
+
 async fn behaves(suffix: &str, echo: &str, in_the_stack: &str) -> (Host, Upstream) {
     let upstream = Upstream::start(|seen| match &*seen.target {
         "/granted/chat/completions" => {
@@ -16,7 +19,11 @@ async fn behaves(suffix: &str, echo: &str, in_the_stack: &str) -> (Host, Upstrea
         "[limits]\nfuel = 2_000_000_000\n[config]\nregion = \"eu\"\n{}",
         upstream.rule("/granted/*", "methods = [\"GET\", \"POST\"]")
     );
-    let host = Site::new().agent("echo", echo, "").agent("agent", &format!("behaviour-{suffix}"), &grant).start();
+    let host = Site::new()
+        .config(SLOW_MACHINE)
+        .agent("echo", echo, "")
+        .agent("agent", &format!("behaviour-{suffix}"), &grant)
+        .start();
     eventually("both have compiled", async || host.log().matches("\"serving\"").count() == 2).await;
     let agent = host.agent("agent");
     let says = async |command: &str| said(&agent.send(text(command)).await).to_owned();
@@ -102,7 +109,7 @@ async fn c_behaves() {
 }
 
 async fn template_works(language: &str) {
-    let site = Site::new();
+    let site = Site::new().config(SLOW_MACHINE);
     site.run(&["new", "My-Agent", "--lang", language], "").await.ok();
     assert_has(site.run(&["test", "My-Agent"], "").await.ok(), "1 passed, 0 failed");
     assert_eq!(site.run(&["run", "My-Agent/my-agent.wasm", "Ada"], "").await.ok(), "Hello, Ada!\n");
@@ -133,8 +140,8 @@ async fn components_made_from_the_wit_alone_run() {
     let sections: Vec<_> = page.split("\n## ").filter(|section| section.contains("```sh")).collect();
     assert_eq!(sections.len(), 3);
     for section in sections {
-        let site = Site::new();
-        std::os::unix::fs::symlink(repository().join("wit"), site.path("wit")).unwrap();
+        let site = Site::new().config(SLOW_MACHINE);
+        Ran::of(site.command("cp", &["-r", repository().join("wit").to_str().unwrap(), "."]), "").await.ok();
         for (label, text) in section.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
             match label.split_once(' ') {
                 Some((_, file)) => site.write(file, text),

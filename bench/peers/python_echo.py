@@ -19,7 +19,7 @@ class Echo(AgentExecutor):
         task = types.Task(
             id=context.task_id,
             context_id=context.context_id,
-            status=types.TaskStatus(state=types.TASK_STATE_COMPLETED),
+            status=types.TaskStatus(state=types.TaskState.TASK_STATE_COMPLETED),
             artifacts=[types.Artifact(artifact_id="echo", parts=context.message.parts)],
             history=[context.message],
         )

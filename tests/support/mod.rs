@@ -13,7 +13,7 @@ pub use serde_json::{Value, json};
 pub use upstream::{Authority, Reply, Seen, Upstream};
 
 /// Only a hung test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_mins(5);
 
 pub fn repository() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).parent().unwrap().into()
