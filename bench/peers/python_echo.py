@@ -29,7 +29,19 @@ class Echo(AgentExecutor):
         raise types.TaskNotCancelableError
 
 
-handler = DefaultRequestHandler(Echo(), InMemoryTaskStore(), types.AgentCard(name="Echo"))
+card = types.AgentCard(
+    name="Echo",
+    description="Returns what it was sent.",
+    version="1",
+    supported_interfaces=[
+        types.AgentInterface(url="http://127.0.0.1/", protocol_binding="JSONRPC", protocol_version="1.0")
+    ],
+    capabilities=types.AgentCapabilities(streaming=False),
+    default_input_modes=["text/plain"],
+    default_output_modes=["text/plain"],
+    skills=[types.AgentSkill(id="echo", name="Echo", description="Returns what it was sent.", tags=["test"])],
+)
+handler = DefaultRequestHandler(Echo(), InMemoryTaskStore(), card)
 application = Starlette(routes=create_jsonrpc_routes(handler, "/"))
 listener = socket.create_server(("127.0.0.1", 0))
 print(f"serving at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
