@@ -1,6 +1,7 @@
 """The peer: an in-memory echo server on the official Python SDK, in one process on uvloop and httptools."""
 
 import socket
+import sys
 
 import uvicorn
 from a2a import types
@@ -8,22 +9,27 @@ from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_jsonrpc_routes
-from a2a.server.tasks import InMemoryTaskStore
+from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from starlette.applications import Starlette
+
+EVERY_EVENT = "--every-event" in sys.argv
 
 
 class Echo(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
-        """One event with the finished task: the least work that the SDK can be given."""
+        """Publishes what agentyard does, or else only the finished task: the least work that the SDK can be given."""
         assert context.message is not None
-        task = types.Task(
-            id=context.task_id,
-            context_id=context.context_id,
-            status=types.TaskStatus(state=types.TaskState.TASK_STATE_COMPLETED),
-            artifacts=[types.Artifact(artifact_id="echo", parts=context.message.parts)],
-            history=[context.message],
-        )
-        await event_queue.enqueue_event(task)
+        task = types.Task(id=context.task_id, context_id=context.context_id, history=[context.message])
+        if EVERY_EVENT:
+            task.status.state = types.TaskState.TASK_STATE_WORKING
+            await event_queue.enqueue_event(task)
+            updater = TaskUpdater(event_queue, task.id, task.context_id)
+            await updater.add_artifact(list(context.message.parts), last_chunk=True)
+            await updater.complete()
+        else:
+            task.status.state = types.TaskState.TASK_STATE_COMPLETED
+            task.artifacts.add(artifact_id="echo", parts=context.message.parts)
+            await event_queue.enqueue_event(task)
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         raise types.TaskNotCancelableError

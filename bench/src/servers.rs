@@ -20,6 +20,7 @@ pub enum Peer {
     Rust,
     RustOneEvent,
     Python,
+    PythonOneEvent,
     JavaScript,
 }
 
@@ -29,19 +30,20 @@ impl Peer {
             Self::Rust => "Rust SDK",
             Self::RustOneEvent => "Rust SDK, one event",
             Self::Python => "Python SDK",
-            Self::JavaScript => "JS SDK",
+            Self::PythonOneEvent => "Python SDK, one event",
+            Self::JavaScript => "JS SDK, one event",
         }
     }
 
     pub fn start(self, target: &Path) -> Result<Server> {
-        let (program, argument) = match self {
-            Self::Rust => (target.join("release/rust-sdk-echo"), Some("--every-event")),
-            Self::RustOneEvent => (target.join("release/rust-sdk-echo"), None),
-            Self::Python => (target.join("venvs/bench/bin/python"), Some("python_echo.py")),
+        let (program, script) = match self {
+            Self::Rust | Self::RustOneEvent => (target.join("release/rust-sdk-echo"), None),
+            Self::Python | Self::PythonOneEvent => (target.join("venvs/bench/bin/python"), Some("python_echo.py")),
             Self::JavaScript => ("node".into(), Some("javascript_echo.mjs")),
         };
         let mut command = Command::new(program);
-        command.args(argument).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/peers")).env("NODE_ENV", "production");
+        command.args(script).args(matches!(self, Self::Rust | Self::Python).then_some("--every-event"));
+        command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/peers")).env("NODE_ENV", "production");
         Server::start(command, String::new(), None)
     }
 }

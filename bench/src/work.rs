@@ -28,6 +28,7 @@ pub const CASES: &[Case] = &[
     Case { name: "echo-streaming", binding: Binding::Streaming, ..ECHO },
     Case { name: "echo-1MiB", text_size: 1 << 20, connections: 8, ..ECHO },
     Case { name: "echo-py", agent: "echo-py", peer: Peer::Python, ..ECHO },
+    Case { name: "echo-py-least", agent: "echo-py", peer: Peer::PythonOneEvent, ..ECHO },
     Case { name: "echo-js", agent: "echo-js", peer: Peer::JavaScript, ..ECHO },
 ];
 
