@@ -1,6 +1,6 @@
 /// `include_dir!` does not tell Cargo what it read.
 fn main() {
-    for folder in ["embedded", "templates", "wit"] {
+    for folder in ["console", "embedded", "templates", "wit"] {
         println!("cargo::rerun-if-changed={folder}");
     }
 }

@@ -12,6 +12,8 @@ mod sandbox;
 mod server;
 mod store;
 mod tasks;
+mod telemetry;
+mod tenants;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

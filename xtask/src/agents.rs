@@ -20,8 +20,18 @@ pub struct Collection {
 pub const EXAMPLES: Collection = Collection {
     source: "guest-examples",
     into: "agents",
-    rust: &["conformance", "echo", "ordering", "probe"],
-    projects: &["echo-js", "echo-py", "echo-go", "fetch-go", "echo-c", "fetch-c"],
+    rust: &["conformance", "echo", "ordering", "probe", "shop/supervisor"],
+    projects: &[
+        "echo-js",
+        "echo-py",
+        "echo-go",
+        "fetch-go",
+        "echo-c",
+        "fetch-c",
+        "assistant-py",
+        "shop/cart-js",
+        "shop/search-py",
+    ],
 };
 
 pub const TEST_GUESTS: Collection = Collection {
@@ -34,8 +44,13 @@ pub const TEST_GUESTS: Collection = Collection {
 /// The names that a language goes by; projects end in the first.
 const LANGUAGES: [&[&str]; 5] = [&["rust"], &["js", "ts"], &["py", "python"], &["go"], &["c"]];
 
+/// A guest is named after its own folder.
+fn name_of(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
 pub fn package_flags(packages: &[&str]) -> Vec<String> {
-    packages.iter().map(|package| format!("--package={package}")).collect()
+    packages.iter().map(|package| format!("--package={}", name_of(package))).collect()
 }
 
 impl Collection {
@@ -57,7 +72,7 @@ impl Collection {
             tools::wasm_target(sh)?;
             let flags = package_flags(self.rust);
             cmd!(sh, "cargo build --locked --target {WASM} --profile guest {flags...}").run()?;
-            let built = |name: &str| target(sh).join(format!("{WASM}/guest/{}.wasm", name.replace('-', "_")));
+            let built = |name: &str| target(sh).join(format!("{WASM}/guest/{}.wasm", name_of(name).replace('-', "_")));
             self.rust.iter().try_for_each(|name| self.collect(sh, name, &built(name)))?;
         }
         let projects: Vec<_> =
@@ -73,16 +88,16 @@ impl Collection {
             let project = Path::new(self.source).join(name);
             // For C, the compiler's warnings are the linter.
             cmd!(sh, "{host} build {project}").env("CFLAGS", "-Wextra -Werror").run()?;
-            self.collect(sh, name, &project.join(format!("{name}.wasm")))?;
+            self.collect(sh, name, &project.join(format!("{}.wasm", name_of(name))))?;
         }
         Ok(())
     }
 
     /// Copies a component, and its grant if it has one.
-    fn collect(&self, sh: &Shell, name: &str, component: &Path) -> Result<()> {
-        let into = sh.create_dir(target(sh).join(self.into))?;
+    fn collect(&self, sh: &Shell, path: &str, component: &Path) -> Result<()> {
+        let (into, name) = (sh.create_dir(target(sh).join(self.into))?, name_of(path));
         sh.copy_file(component, into.join(format!("{name}.wasm")))?;
-        let grant = format!("{}/{name}/{name}.toml", self.source);
+        let grant = format!("{}/{path}/{name}.toml", self.source);
         if sh.path_exists(&grant) {
             sh.copy_file(grant, into)?;
         }

@@ -38,8 +38,11 @@ fn python(sh: &Shell) -> Result<()> {
     let peers = tools::venv(sh, "bench", "bench/peers/requirements.txt")?;
     let cache = target(sh).join("mypy");
     cmd!(sh, "{lint}/mypy --cache-dir {cache} --python-executable {peers}/python bench/peers/python_echo.py").run()?;
-    let _inside = sh.push_dir("guest-examples/echo-py");
-    Ok(cmd!(sh, "{sdk}/mypy agent.py").run()?)
+    for name in EXAMPLES.projects.iter().filter(|name| name.ends_with("-py")) {
+        let _inside = sh.push_dir(format!("{}/{name}", EXAMPLES.source));
+        cmd!(sh, "{sdk}/mypy agent.py").run()?;
+    }
+    Ok(())
 }
 
 /// `agentyard build` type-checks each TypeScript project itself.
@@ -47,7 +50,8 @@ fn javascript(sh: &Shell) -> Result<()> {
     cmd!(sh, "tests/clients/node_modules/.bin/biome ci --error-on-warnings").run()?;
     tools::node_modules(sh, "sdk/typescript")?;
     let _inside = sh.push_dir("sdk/typescript");
-    Ok(cmd!(sh, "npx tsc").run()?)
+    cmd!(sh, "npx tsc").run()?;
+    Ok(cmd!(sh, "npx tsc --project ../../host/console").run()?)
 }
 
 fn go(sh: &Shell) -> Result<()> {

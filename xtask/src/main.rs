@@ -52,6 +52,10 @@ Try these in another terminal:
 
   curl http://{address}/agents/echo -H 'Content-Type: application/json' -H 'A2A-Version: 1.0' \
     -d '{{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{{"message":{{"messageId":"1","role":"ROLE_USER","parts":[{{"text":"hello"}}]}}}}}}'
+For a shop whose supervisor delegates to agents in three languages (guest-examples/shop), build the other two first:
+
+  cargo xtask agents js python
+  {host} send http://{address}/agents/supervisor "a teapot"
 "#,
         host = host.display(),
     );

@@ -51,6 +51,28 @@ pub fn node_modules(sh: &Shell, folder: &str) -> Result<()> {
     Ok(())
 }
 
+/// Puts PostgreSQL's server programs on the PATH. If the machine has none, they come from conda-forge.
+pub fn postgres(sh: &Shell) -> Result<()> {
+    let (folder, system) =
+        (target(sh).join("postgres"), cmd!(sh, "pg_config --bindir").ignore_stderr().read().unwrap_or_default());
+    sh.set_var("PATH", format!("{}:{system}:{}/bin", sh.var("PATH")?, folder.display()));
+    if cmd!(sh, "env initdb --version").ignore_stderr().read().is_err() {
+        let install = cmd!(sh, "micromamba create --quiet --yes --prefix {folder} --channel conda-forge postgresql");
+        install.run().context("install PostgreSQL's server, or micromamba")?;
+    }
+    Ok(())
+}
+
+/// For the console's tests. `CHROMIUM` may name another build of it.
+pub fn chromium(sh: &Shell) -> Result<()> {
+    if sh.var_os("CHROMIUM").is_none() && cmd!(sh, "chromium --version").ignore_stderr().read().is_err() {
+        let as_root = if cmd!(sh, "id -u").read()? == "0" { "env" } else { "sudo" };
+        let install = cmd!(sh, "{as_root} sh -c 'apt-get update -qq && apt-get install -qq -y chromium'");
+        install.run().context("install Chromium, and put it on the PATH or name it in CHROMIUM")?;
+    }
+    Ok(())
+}
+
 /// Puts Go on the PATH. If the machine has none that is new enough, it comes from conda-forge.
 pub fn go(sh: &Shell) -> Result<()> {
     let folder = target(sh).join("go");

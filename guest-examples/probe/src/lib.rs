@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use agentyard_sdk::{Card, Message, Outcome, Part, Result, Skill, json, task};
+use agentyard_sdk::{Card, Message, Outcome, Part, Result, Skill, Value, json, peers, task};
 use serde::Deserialize;
 
 agentyard_sdk::agent!(describe, handle);
@@ -37,6 +37,11 @@ enum Step {
     Ask,
     Fetch(fetch::Request),
     Count,
+    Call {
+        agent: String,
+        #[serde(default)]
+        steps: Vec<Value>,
+    },
 }
 
 fn describe() -> Card {
@@ -62,6 +67,15 @@ fn handle(message: Message) -> Result<Outcome> {
             Step::Ask => return Ok(Outcome::input_required("Send the next steps.")),
             Step::Fetch(request) => {
                 task::publish(Part::data(request.send().unwrap_or_else(|error| json!({ "error": error.to_string() }))));
+            }
+            Step::Call { agent, steps } => {
+                let result = match peers::named(&agent).send([Part::data(json!({ "steps": steps }))]) {
+                    Ok(update) => {
+                        json!({ "state": format!("TASK_STATE_{}", update.state.to_uppercase().replace('-', "_")) })
+                    }
+                    Err(error) => json!({ "error": format!("{}: {}", error.code, error.message) }),
+                };
+                task::publish(Part::data(result));
             }
             Step::Count => {
                 task::publish(Part::data(json!({ "count": COUNT.fetch_add(1, Ordering::Relaxed) + 1 })));

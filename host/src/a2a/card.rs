@@ -20,12 +20,18 @@ pub struct Offer<'a> {
     pub protocols: &'a [Version],
     pub has_extended_card: bool,
     pub needs_credentials: bool,
+    /// Where to discover the issuer whose tokens are accepted too, and the scopes that they need.
+    pub oidc: Option<(String, &'a [String])>,
+    /// For the extended card alone: what the host holds the agent to.
+    pub enforced: Option<Value>,
 }
 
+const ENFORCED: &str = "urn:agentyard:enforced:v1";
+
 /// The unsigned card. If 0.3 is served, it also has that generation's fields, so that both accept it.
-pub fn render(agent: &Description, offer: &Offer, extended: bool) -> Value {
+pub fn render(agent: &Description, offer: &Offer) -> Value {
     let or = |own: &str, fallback: &str| if own.is_empty() { fallback } else { own }.to_owned();
-    let extra_skills = if extended { &agent.extended_skills[..] } else { &[] };
+    let extra_skills = if offer.enforced.is_some() { &agent.extended_skills[..] } else { &[] };
     let mut card = json!({
         "name": or(&agent.name, offer.fallback_name),
         "description": agent.description,
@@ -44,12 +50,24 @@ pub fn render(agent: &Description, offer: &Offer, extended: bool) -> Value {
     for (key, value) in optional.into_iter().filter(|(_, value)| !value.is_null()) {
         card[key] = value;
     }
-    if !agent.extensions.is_empty() {
-        card["capabilities"]["extensions"] = json!(agent.extensions);
+    let enforced = offer.enforced.iter().map(|params| {
+        json!({ "uri": ENFORCED, "description": "What the host runs, and what it lets that reach.", "params": params })
+    });
+    // Only the host may speak under its own URI.
+    let own = agent.extensions.iter().filter(|extension| extension.uri != ENFORCED).map(|extension| json!(extension));
+    let extensions: Vec<_> = own.chain(enforced).collect();
+    if !extensions.is_empty() {
+        card["capabilities"]["extensions"] = extensions.into();
     }
     if offer.needs_credentials {
         card["securitySchemes"] = json!({ "bearer": { "httpAuthSecurityScheme": { "scheme": "bearer" } } });
-        card["securityRequirements"] = json!([{ "schemes": { "bearer": {} } }]);
+        let mut either = vec![json!({ "schemes": { "bearer": {} } })];
+        if let Some((url, scopes)) = &offer.oidc {
+            card["securitySchemes"]["oidc"] = json!({ "openIdConnectSecurityScheme": { "openIdConnectUrl": url } });
+            let scopes = if scopes.is_empty() { json!({}) } else { json!({ "list": scopes }) };
+            either.push(json!({ "schemes": { "oidc": scopes } }));
+        }
+        card["securityRequirements"] = either.into();
     }
     if offer.protocols.contains(&Version::V03) {
         add_v03_fields(&mut card, offer);
@@ -83,7 +101,13 @@ fn add_v03_fields(card: &mut Value, offer: &Offer) {
         let bearer = &mut card["securitySchemes"]["bearer"];
         bearer["type"] = "http".into();
         bearer["scheme"] = "bearer".into();
-        card["security"] = json!([{ "bearer": [] }]);
+        let mut either = vec![json!({ "bearer": [] })];
+        if let Some((url, scopes)) = &offer.oidc {
+            card["securitySchemes"]["oidc"]["type"] = "openIdConnect".into();
+            card["securitySchemes"]["oidc"]["openIdConnectUrl"] = url.as_str().into();
+            either.push(json!({ "oidc": scopes }));
+        }
+        card["security"] = either.into();
     }
 }
 

@@ -90,6 +90,13 @@ pub enum Permission {
     State {
         scope: String,
     },
+    Peer {
+        name: String,
+    },
+    Tool {
+        name: String,
+    },
+    Llm,
     /// From an agent built for a later host.
     #[serde(other)]
     Unknown,

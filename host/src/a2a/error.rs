@@ -1,5 +1,7 @@
 //! The protocol's errors, and what each is called on each binding.
 
+use std::time::Duration;
+
 use http::StatusCode;
 use serde_json::{Value, json};
 
@@ -29,6 +31,12 @@ pub enum ErrorKind {
     AgentNotFound,
     TooLarge,
     Unauthenticated,
+    Forbidden,
+    /// Of what the admin API names.
+    NotFound,
+    Conflict,
+    /// With the seconds until it is worth trying again.
+    OverQuota(u32),
     Unavailable,
     Internal,
 }
@@ -59,6 +67,10 @@ impl ErrorKind {
             Self::AgentNotFound => ("AGENT_NOT_FOUND", -32601, MISSING, "NOT_FOUND"),
             Self::TooLarge => ("REQUEST_TOO_LARGE", -32600, StatusCode::PAYLOAD_TOO_LARGE, "RESOURCE_EXHAUSTED"),
             Self::Unauthenticated => ("UNAUTHENTICATED", -32600, StatusCode::UNAUTHORIZED, "UNAUTHENTICATED"),
+            Self::Forbidden => ("PERMISSION_DENIED", -32600, StatusCode::FORBIDDEN, "PERMISSION_DENIED"),
+            Self::NotFound => ("NOT_FOUND", -32601, MISSING, "NOT_FOUND"),
+            Self::Conflict => ("CONFLICT", -32603, StatusCode::CONFLICT, "ABORTED"),
+            Self::OverQuota(_) => ("QUOTA_EXCEEDED", -32603, StatusCode::TOO_MANY_REQUESTS, "RESOURCE_EXHAUSTED"),
             Self::Unavailable => ("UNAVAILABLE", -32603, StatusCode::SERVICE_UNAVAILABLE, "UNAVAILABLE"),
             Self::Internal => ("INTERNAL", -32603, StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL"),
         };
@@ -67,7 +79,17 @@ impl ErrorKind {
 
     /// Refusals that proxies and HTTP clients act on keep their HTTP status on JSON-RPC too.
     pub const fn is_transport(self) -> bool {
-        matches!(self, Self::AgentNotFound | Self::TooLarge | Self::Unauthenticated | Self::Unavailable)
+        matches!(self, Self::AgentNotFound | Self::TooLarge | Self::Unauthenticated | Self::Forbidden)
+            || self.retry_after().is_some()
+    }
+
+    /// In seconds.
+    pub const fn retry_after(self) -> Option<u32> {
+        match self {
+            Self::OverQuota(seconds) => Some(seconds),
+            Self::Unavailable => Some(1),
+            _ => None,
+        }
     }
 
     pub fn error(self, message: impl Into<String>) -> Error {
@@ -90,6 +112,11 @@ impl Error {
 
     pub fn overloaded(limit: &str) -> Self {
         ErrorKind::Unavailable.error(format!("the host is overloaded (limit: {limit}); try again shortly"))
+    }
+
+    pub fn over_quota(quota: &str, value: impl std::fmt::Display, wait: Duration) -> Self {
+        let seconds = (wait.as_secs_f64().ceil() as u32).max(1);
+        ErrorKind::OverQuota(seconds).error(format!("the tenant is over its quota ({quota} = {value})"))
     }
 
     pub fn task_not_found() -> Self {

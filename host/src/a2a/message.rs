@@ -54,6 +54,12 @@ impl Part {
     }
 }
 
+/// All but the files' bytes, for people to read.
+pub fn text_of(parts: &Parts) -> String {
+    let texts = parts.iter().filter(|part| !matches!(part.content, Content::Raw(_)));
+    texts.map(|part| String::from_utf8_lossy(part.content_bytes())).collect::<Vec<_>>().join(" ")
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a part")]
 struct WirePart {
@@ -154,6 +160,10 @@ pub struct Message {
 }
 
 impl Message {
+    pub fn from_user(parts: Parts) -> Self {
+        Self { message_id: crate::ids::unique_id(), role: Role::User, parts, ..Self::default() }
+    }
+
     /// The rules that hold for every message, whoever wrote it.
     pub fn validate(&self) -> Result<()> {
         check_id("message.messageId", &self.message_id)?;

@@ -86,6 +86,22 @@ impl Operation {
         })
     }
 
+    pub fn method(&self) -> Method {
+        match self {
+            Self::Send(_) => Method::Send,
+            Self::Stream(_) => Method::Stream,
+            Self::Get(_) => Method::Get,
+            Self::List(_) => Method::List,
+            Self::Cancel(_) => Method::Cancel,
+            Self::Subscribe(_) => Method::Subscribe,
+            Self::CreatePush(_) => Method::CreatePush,
+            Self::GetPush(_) => Method::GetPush,
+            Self::ListPush(_) => Method::ListPush,
+            Self::DeletePush(_) => Method::DeletePush,
+            Self::ExtendedCard => Method::ExtendedCard,
+        }
+    }
+
     pub fn validate(&self, version: Version) -> Result<()> {
         match self {
             Self::Send(request) | Self::Stream(request) => request.validate(),

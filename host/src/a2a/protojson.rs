@@ -126,6 +126,7 @@ pub fn enum_number<'de, D: Deserializer<'de>>(input: D, names: &[&str]) -> Resul
 }
 
 /// Bytes, written in standard base64 and read in either alphabet, with or without padding.
+#[derive(Clone)]
 pub struct Base64(pub Bytes);
 
 const ANY_PADDING: GeneralPurposeConfig =

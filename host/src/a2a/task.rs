@@ -190,6 +190,23 @@ impl Task {
         }
     }
 
+    /// Follows what a server streams. A bare message counts as a completed task with no id.
+    pub fn follow(&mut self, response: StreamResponse) {
+        match response {
+            StreamResponse::Task(task) => *self = task,
+            StreamResponse::Message(reply) => {
+                self.context_id.clone_from(&reply.context_id);
+                self.status = Status { state: State::Completed, message: Some(reply), timestamp: None };
+            }
+            StreamResponse::StatusUpdate { task_id, context_id, status } => {
+                (self.id, self.context_id, self.status) = (task_id, context_id, status);
+            }
+            StreamResponse::ArtifactUpdate { artifact, append, last_chunk, .. } => {
+                self.apply(&Event::Artifact(ArtifactChunk { artifact, append, last_chunk }));
+            }
+        }
+    }
+
     /// A question becomes history once the task moves on. Progress notes do not.
     fn retire_question(&mut self) {
         if self.status.state.is_paused() {

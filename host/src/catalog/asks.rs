@@ -40,6 +40,9 @@ pub fn is_granted(permission: &Permission, grant: &Grant) -> bool {
             .iter()
             .any(|mount| same_path(&mount.path, path) && matches!(mount.source, MountSource::Scratch(_)) == *write),
         Permission::State { scope } => grant.state.scopes.iter().any(|granted| granted.as_str() == scope),
+        Permission::Peer { name } => grant.peers.iter().any(|peer| name.eq_ignore_ascii_case(peer.name.as_str())),
+        Permission::Tool { name } => grant.tools.iter().any(|server| server.allow.contains(name)),
+        Permission::Llm => !grant.llm.models.is_empty(),
         Permission::Unknown => false,
     }
 }
@@ -52,6 +55,9 @@ pub fn describe_permission(permission: &Permission) -> String {
         Permission::Files { path, write: false } => format!("a folder to read at {path}"),
         Permission::Files { path, write: true } => format!("a scratch folder at {path}"),
         Permission::State { scope } => format!("{scope} state"),
+        Permission::Peer { name } => format!("the agent {name}"),
+        Permission::Tool { name } => format!("the tool {name}"),
+        Permission::Llm => "a model".into(),
         Permission::Unknown => "a kind of permission that this host does not know".into(),
     }
 }
@@ -80,8 +86,15 @@ pub fn grant_lines(description: &Description) -> String {
                     StateScope::ALL.into_iter().find(|known| known.as_str() == scope && !scopes.contains(known));
                 scopes.extend(asked);
             }
-            Permission::Unknown => {}
+            Permission::Peer { name } => tables.push(format!("[[peers]]\nagent = {}\n", quoted(name))),
+            Permission::Tool { name } => {
+                tables.push(format!("[[tools]]\nurl = \"https://SERVER/mcp\"\nallow = [{}]\n", quoted(name)))
+            }
+            Permission::Llm | Permission::Unknown => {}
         }
+    }
+    if description.asks.iter().any(|ask| matches!(ask.permission, Permission::Llm)) {
+        tables.push("[llm]\nmodels = [\"MODEL\"]\n".into());
     }
     if scopes.len() > default_scopes {
         let names: Vec<_> = scopes.iter().map(|scope| scope.as_str()).collect();

@@ -34,14 +34,14 @@ struct Code {
 
 pub struct Library {
     pub sandbox: Sandbox,
-    store: Arc<dyn Store>,
+    store: Arc<Store>,
     held: Mutex<HashMap<Digest, Weak<Code>>>,
     /// Held for writing while pruning, so that nothing is removed just as it comes back into use.
     pruning: tokio::sync::RwLock<()>,
 }
 
 impl Library {
-    pub fn new(sandbox: Sandbox, store: Arc<dyn Store>) -> Arc<Self> {
+    pub fn new(sandbox: Sandbox, store: Arc<Store>) -> Arc<Self> {
         Arc::new(Self { sandbox, store, held: Mutex::default(), pruning: tokio::sync::RwLock::default() })
     }
 
@@ -51,7 +51,10 @@ impl Library {
         let code = self.code(digest);
         let loading = code.loading.lock().await;
         let description = match self.store.description(digest).await? {
-            Some(known) if self.sandbox.is_compiled(digest) => Description::parse(&known)?,
+            Some(known) if self.sandbox.is_compiled(digest) => {
+                self.store.keep_component(digest).await?;
+                Description::parse(&known)?
+            }
             _ => {
                 let program = Arc::new(self.sandbox.compile(digest, &wasm).await?);
                 let json = self.sandbox.describe(program.clone()).await.context("its `describe` failed")?;
@@ -92,15 +95,22 @@ impl Library {
     }
 
     /// Unloads what was not called since the last time, and removes what no agent or task needs any more.
-    pub async fn tidy(&self) -> anyhow::Result<()> {
+    pub(super) async fn tidy(&self, uploaded: Vec<Digest>) -> anyhow::Result<()> {
         let Ok(_pruning) = self.pruning.try_write() else { return Ok(()) };
         self.held.lock().retain(|_, code| code.strong_count() > 0);
         let held: Vec<_> = self.held.lock().values().filter_map(Weak::upgrade).collect();
         for idle in held.iter().filter(|code| !code.used.swap(false, Relaxed)) {
             idle.program.lock().take();
         }
-        let kept = self.store.prune_components(held.iter().map(|code| code.digest).collect()).await?;
+        let kept = self.store.prune_components(held.iter().map(|code| code.digest).chain(uploaded).collect()).await?;
         Ok(block_in_place(|| self.sandbox.keep_compiled(&kept))?)
+    }
+
+    /// Removes those of these that no agent or task is using.
+    pub(super) async fn forget(&self, mut digests: Vec<Digest>) -> crate::store::Result<()> {
+        digests.retain(|digest| self.held.lock().get(digest).is_none_or(|code| code.strong_count() == 0));
+        digests.iter().for_each(|digest| self.sandbox.forget_compiled(*digest));
+        if digests.is_empty() { Ok(()) } else { self.store.remove_components(digests).await }
     }
 
     fn code(&self, digest: Digest) -> Arc<Code> {

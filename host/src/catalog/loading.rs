@@ -2,17 +2,20 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
+use cap_primitives::fs::{OpenOptions, OpenOptionsExt as _};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
 use super::folder::{Source, Stamped};
 use super::{Component, Library};
-use crate::ids::Digest;
-use crate::policy::{Grant, MountSource, Size, parse_toml};
+use crate::ids::{AgentId, Digest};
+use crate::policy::{Config, Grant, MountSource, Provenance, Size, TenantSettings, parse_toml};
+use crate::sandbox::open_mount;
 
 const MAX_GRANT: Size = Size::mib(1);
 /// Each holds a whole file in memory.
@@ -20,49 +23,88 @@ const LOADS_AT_ONCE: usize = 32;
 
 pub struct Loader {
     library: Arc<Library>,
-    max_component: Size,
+    config: Arc<Config>,
     /// It holds the secret key and every caller's tasks, so no grant may mount it.
     data: PathBuf,
     turns: Semaphore,
 }
 
 impl Loader {
-    pub fn new(library: Arc<Library>, max_component: Size, data: &Path) -> Self {
-        let data = data.canonicalize().unwrap_or_else(|_| data.into());
-        Self { library, max_component, data, turns: Semaphore::new(LOADS_AT_ONCE) }
+    pub fn new(library: Arc<Library>, config: Arc<Config>) -> Self {
+        let data = config.data.canonicalize().unwrap_or_else(|_| config.data.clone());
+        Self { library, config, data, turns: Semaphore::new(LOADS_AT_ONCE) }
     }
 
-    pub async fn component(&self, source: &Source) -> anyhow::Result<Arc<Component>> {
+    pub async fn component(&self, id: &AgentId, source: &Source) -> anyhow::Result<Arc<Component>> {
         let path = the_one(&source.components)?.context("there is no .wasm file")?.to_owned();
         let _turn = self.turns.acquire().await?;
-        let (file, limit) = (path.clone(), self.max_component);
+        let (file, limit, confined) = (path.clone(), self.config.limits.component, !id.tenant.is_operator());
         let load = async {
-            let read =
-                spawn_blocking(move || read(&file, limit, "component").map(|wasm| (Digest::of(&wasm), wasm.into())));
+            let read = spawn_blocking(move || {
+                read(&file, confined, limit, "component").map(|wasm| (Digest::of(&wasm), wasm.into()))
+            });
             let (digest, wasm) = read.await??;
             self.library.add(digest, wasm).await
         };
         load.await.with_context(|| path.display().to_string())
     }
 
-    pub async fn grant(&self, source: &Source) -> anyhow::Result<Grant> {
-        let Some(path) = the_one(&source.grants)?.map(Path::to_owned) else { return Ok(Grant::default()) };
+    /// Held to `settings`, if it is a tenant's.
+    pub async fn grant(&self, id: &AgentId, source: &Source, settings: &TenantSettings) -> anyhow::Result<Grant> {
+        let path = the_one(&source.grants)?;
+        let mut grant = if let Some(path) = path {
+            self.read_grant(path.into(), !id.tenant.is_operator()).await?
+        } else {
+            Grant::default()
+        };
+        let checked = check_grant(&mut grant, id, &self.config, settings, Provenance::Folder);
+        checked.with_context(|| path.map_or(id.to_string(), |path| path.display().to_string())).map(|()| grant)
+    }
+
+    async fn read_grant(&self, path: PathBuf, confined: bool) -> anyhow::Result<Grant> {
         let data = self.data.clone();
         let _turn = self.turns.acquire().await?;
         spawn_blocking(move || {
             let name = path.display().to_string();
-            let mut grant: Grant = parse_toml(&name, &read(&path, MAX_GRANT, "grant size").context(name.clone())?)?;
+            let mut grant: Grant =
+                parse_toml(&name, &read(&path, confined, MAX_GRANT, "grant size").context(name.clone())?)?;
+            grant.home = confined.then(|| path.with_file_name(""));
             for mount in &mut grant.files {
                 if let MountSource::Folder(folder) = &mut mount.source {
-                    let beside_grant = path.with_file_name("").join(&*folder);
-                    *folder = mountable(&beside_grant, &data)
-                        .with_context(|| format!("{name}: cannot mount {}", folder.display()))?;
+                    let context = format!("{name}: cannot mount {}", folder.display());
+                    if let Some(home) = &grant.home {
+                        open_mount(Some(home), folder).map_err(explain_escape).context(context.clone())?;
+                    }
+                    let absolute = mountable(&path.with_file_name("").join(&*folder), &data).context(context)?;
+                    if !confined {
+                        *folder = absolute;
+                    }
                 }
             }
             Ok(grant)
         })
         .await?
     }
+}
+
+pub(super) fn check_grant(
+    grant: &mut Grant,
+    id: &AgentId,
+    config: &Config,
+    settings: &TenantSettings,
+    provenance: Provenance,
+) -> anyhow::Result<()> {
+    // The ceiling comes first, so that a tenant cannot learn which other models there are.
+    if !id.tenant.is_operator() {
+        settings.confine(grant, provenance).map_err(anyhow::Error::msg)?;
+    }
+    grant.check(&config.models).map_err(anyhow::Error::msg)
+}
+
+/// The library's own refusal is the only such error with no code from the system.
+fn explain_escape(error: std::io::Error) -> anyhow::Error {
+    let escapes = error.kind() == std::io::ErrorKind::PermissionDenied && error.raw_os_error().is_none();
+    if escapes { anyhow!("it leads out of the tenant's folder") } else { error.into() }
 }
 
 fn mountable(folder: &Path, data: &Path) -> anyhow::Result<PathBuf> {
@@ -87,12 +129,22 @@ fn the_one(files: &[Stamped]) -> anyhow::Result<Option<&Path>> {
     }
 }
 
-fn read(path: &Path, limit: Size, limit_name: &str) -> anyhow::Result<Vec<u8>> {
-    // Opening a pipe would wait for ever.
-    let about = path.metadata()?;
+/// If it is `confined`, no link may lead out of the folder that it is in.
+fn read(path: &Path, confined: bool, limit: Size, limit_name: &str) -> anyhow::Result<Vec<u8>> {
+    // Opening a pipe would otherwise wait for ever.
+    let flags = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
+    let file = match path.file_name().filter(|_| confined) {
+        Some(name) => {
+            let home = File::open(path.with_file_name(""))?;
+            cap_primitives::fs::open(&home, name.as_ref(), OpenOptions::new().read(true).custom_flags(flags))
+                .map_err(explain_escape)?
+        }
+        None => File::options().read(true).custom_flags(flags).open(path)?,
+    };
+    let about = file.metadata()?;
     ensure!(about.is_file(), "it is not a regular file");
     ensure!(about.len() <= limit.0 as u64, "it is too large (limit: {limit_name} = {limit})");
     let mut bytes = Vec::with_capacity(about.len() as usize);
-    File::open(path)?.take(limit.0 as u64).read_to_end(&mut bytes)?;
+    file.take(limit.0 as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

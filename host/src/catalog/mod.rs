@@ -1,28 +1,36 @@
-//! Which agents exist, and in which version.
+//! Which agents exist, and in which version: those in the folder, and those that were uploaded.
 
 mod asks;
+mod deploying;
 mod folder;
 mod library;
 mod loading;
+mod report;
+mod uploads;
 mod watch;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
-pub use asks::{describe_permission, grant_lines, is_granted, require_asks};
-pub use folder::{Kind, Scan, Source};
+pub use asks::{grant_lines, require_asks};
+pub use deploying::Deployment;
+pub use folder::{Kind, Layout, Scan, Source};
 pub use library::{Component, Library};
 pub use loading::Loader;
+pub use report::{Asked, Permissions};
 
 use crate::a2a::{Error, ErrorKind, Timestamp};
 use crate::egress::{Egress, Outlet};
-use crate::ids::AgentId;
-use crate::policy::Grant;
+use crate::ids::{AgentId, Tenant};
+use crate::policy::{Config, Grant, Provenance, TenantSettings};
 use crate::sandbox::Share;
+use crate::store::Store;
+use crate::telemetry::METRICS;
+use crate::tenants::{Account, Tenants};
 
 /// How long a request waits for an agent that is being compiled for the first time.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -32,27 +40,58 @@ pub struct Agent {
     pub id: AgentId,
     pub component: Arc<Component>,
     pub grant: Arc<Grant>,
+    pub account: Arc<Account>,
+    /// Its tenant's, as they were when the grant was held to them.
+    pub settings: Arc<TenantSettings>,
     pub outlet: Arc<Outlet>,
     pub share: Arc<Share>,
     pub loaded: Timestamp,
+    label: OnceLock<&'static str>,
 }
 
-#[derive(Default)]
+impl Agent {
+    /// For metrics.
+    pub fn label(&self) -> &'static str {
+        self.label.get_or_init(|| METRICS.agent_label(&self.id))
+    }
+}
+
 struct Entry {
+    provenance: Provenance,
     serving: Option<Arc<Agent>>,
     loading: bool,
+    /// Why its latest version did not load.
+    problem: Option<String>,
+}
+
+/// What a load comes to.
+struct Next {
+    component: Arc<Component>,
+    grant: Grant,
+    settings: Arc<TenantSettings>,
 }
 
 pub struct Catalog {
     pub library: Arc<Library>,
+    pub tenants: Arc<Tenants>,
+    store: Arc<Store>,
+    config: Arc<Config>,
     egress: Arc<Egress>,
     entries: RwLock<BTreeMap<AgentId, Entry>>,
+    uploads: tokio::sync::Mutex<uploads::Applied>,
     changed: Notify,
 }
 
 impl Catalog {
-    pub fn new(library: Arc<Library>, egress: Arc<Egress>) -> Arc<Self> {
-        Arc::new(Self { library, egress, entries: RwLock::default(), changed: Notify::new() })
+    pub fn new(
+        library: Arc<Library>,
+        tenants: Arc<Tenants>,
+        store: Arc<Store>,
+        config: Arc<Config>,
+        egress: Arc<Egress>,
+    ) -> Arc<Self> {
+        let (entries, uploads, changed) = Default::default();
+        Arc::new(Self { library, tenants, store, config, egress, entries, uploads, changed })
     }
 
     pub async fn agent(&self, id: &AgentId) -> Result<Arc<Agent>, Error> {
@@ -65,6 +104,9 @@ impl Catalog {
                 let problem = match self.entries.read().get(id) {
                     Some(Entry { serving: Some(agent), .. }) => return Ok(agent.clone()),
                     Some(Entry { loading: true, .. }) => None,
+                    Some(Entry { problem: None, .. }) => {
+                        Some(format!("the agent \"{id}\" is waiting for the operator's approval"))
+                    }
                     Some(_) => Some(format!("the agent \"{id}\" did not load; the host's log says why")),
                     None => Some(format!("there is no agent \"{id}\"; GET /agents lists them")),
                 };
@@ -78,54 +120,96 @@ impl Catalog {
         Box::pin(tokio::time::timeout(PATIENCE, loaded)).await.map_err(slow)?
     }
 
+    /// Waits for however long it is away.
+    pub async fn when_served(&self, id: &AgentId) -> Arc<Agent> {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(agent) = self.serving(id) {
+                return agent;
+            }
+            changed.await;
+        }
+    }
+
     /// In order of name.
     pub fn agents(&self) -> Vec<Arc<Agent>> {
         self.entries.read().values().filter_map(|entry| entry.serving.clone()).collect()
     }
 
-    /// The agent, if exactly one is served or about to be.
+    /// Served or not.
+    pub fn names_in(&self, tenant: &Tenant) -> Vec<AgentId> {
+        let first = AgentId { tenant: tenant.clone(), name: "0".parse().expect("a valid name") };
+        self.entries.read().range(first..).map(|(id, _)| id).take_while(|id| id.tenant == *tenant).cloned().collect()
+    }
+
+    /// The operator's agent, if exactly one is served or about to be. A tenant's never speaks for the whole host.
     pub fn only_agent(&self) -> Option<AgentId> {
         let entries = self.entries.read();
-        let mut present = entries.iter().filter(|(_, entry)| entry.serving.is_some() || entry.loading);
+        let own = entries.iter().take_while(|(id, _)| id.tenant.is_operator());
+        let mut present = own.filter(|(_, entry)| entry.serving.is_some() || entry.loading);
         present.next().filter(|_| present.next().is_none()).map(|(id, _)| id.clone())
     }
 
-    /// Serves an agent that is not in the folder.
+    /// Serves one of the operator's agents that is in neither the folder nor the store.
     pub fn add(&self, id: &AgentId, component: Arc<Component>, grant: Grant) {
-        self.begin_loading(id);
-        self.end_loading(id, Some((component, grant)));
+        self.begin_loading(id, Provenance::Folder);
+        let settings = self.tenants.account(&id.tenant).settings();
+        self.end_loading(id, Provenance::Folder, Some(Next { component, grant, settings }), None);
     }
 
     fn serving(&self, id: &AgentId) -> Option<Arc<Agent>> {
         self.entries.read().get(id)?.serving.clone()
     }
 
-    fn begin_loading(&self, id: &AgentId) {
-        self.entries.write().entry(id.clone()).or_default().loading = true;
+    fn is_in_folder(&self, id: &AgentId) -> bool {
+        self.entries.read().get(id).is_some_and(|entry| entry.provenance == Provenance::Folder)
+    }
+
+    /// The folder takes a name over from an upload, and never the other way round.
+    fn begin_loading(&self, id: &AgentId, provenance: Provenance) {
+        let new = || Entry { provenance, serving: None, loading: true, problem: None };
+        let mut entries = self.entries.write();
+        let entry = entries.entry(id.clone()).or_insert_with(new);
+        if entry.provenance == provenance {
+            entry.loading = true;
+        } else if provenance == Provenance::Folder {
+            *entry = new();
+        }
     }
 
     /// With no `next`, whatever was serving carries on.
-    fn end_loading(&self, id: &AgentId, next: Option<(Arc<Component>, Grant)>) {
-        if let Some(entry) = self.entries.write().get_mut(id) {
-            entry.loading = false;
-            if let Some((component, grant)) = next {
-                let share =
-                    entry.serving.as_ref().map_or_else(|| self.library.sandbox.share(), |old| old.share.clone());
-                let (grant, outlet) = (Arc::new(grant), Arc::new(Outlet::new(self.egress.clone())));
+    fn end_loading(&self, id: &AgentId, provenance: Provenance, next: Option<Next>, problem: Option<String>) {
+        if let Some(entry) = self.entries.write().get_mut(id).filter(|entry| entry.provenance == provenance) {
+            (entry.loading, entry.problem) = (false, problem);
+            if let Some(Next { component, grant, settings }) = next {
+                let account = self.tenants.account(&id.tenant);
+                let share = match &entry.serving {
+                    Some(old) => old.share.clone(),
+                    None if id.tenant.is_operator() => self.library.sandbox.share(),
+                    None => account.share.clone(),
+                };
+                let (id, grant, outlet) = (id.clone(), Arc::new(grant), Arc::new(Outlet::new(self.egress.clone())));
+                let (loaded, label) = (Timestamp::now(), OnceLock::new());
                 entry.serving =
-                    Some(Arc::new(Agent { id: id.clone(), component, grant, outlet, share, loaded: Timestamp::now() }));
+                    Some(Arc::new(Agent { id, component, grant, account, settings, outlet, share, loaded, label }));
             }
         }
         self.changed.notify_waiters();
     }
 
-    fn withdraw(&self, id: &AgentId) {
-        self.entries.write().entry(id.clone()).and_modify(|entry| *entry = Entry::default());
+    fn withdraw(&self, id: &AgentId, provenance: Provenance, problem: Option<String>) {
+        if let Some(entry) = self.entries.write().get_mut(id).filter(|entry| entry.provenance == provenance) {
+            *entry = Entry { provenance, serving: None, loading: false, problem };
+        }
         self.changed.notify_waiters();
     }
 
-    fn remove(&self, id: &AgentId) {
-        self.entries.write().remove(id);
+    fn remove(&self, id: &AgentId, provenance: Provenance) {
+        let mut entries = self.entries.write();
+        if entries.get(id).is_some_and(|entry| entry.provenance == provenance) {
+            entries.remove(id);
+            tracing::info!(agent = %id, "removed; its tasks are kept");
+        }
         self.changed.notify_waiters();
     }
 }

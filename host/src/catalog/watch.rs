@@ -17,9 +17,10 @@ use tokio::sync::Notify;
 use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::folder::{Kind, Scan, Source};
-use super::{Catalog, Loader, require_asks};
+use super::folder::{Kind, Layout, Scan, Source};
+use super::{Catalog, Loader, Next, require_asks};
 use crate::ids::AgentId;
+use crate::policy::{Provenance, TenantSettings};
 
 /// A change counts once two scans this far apart agree.
 const SETTLE: Duration = Duration::from_millis(100);
@@ -58,14 +59,23 @@ impl Signals {
     }
 }
 
+struct Applied {
+    source: Source,
+    settings: Arc<TenantSettings>,
+    _load: AbortOnDropHandle<()>,
+}
+
 struct Watch {
     folder: PathBuf,
+    layout: Layout,
     catalog: Arc<Catalog>,
     loader: Arc<Loader>,
     signals: Arc<Signals>,
-    events: Option<(u64, RecommendedWatcher)>,
+    events: Option<RecommendedWatcher>,
+    /// The folders that events come from, with their inodes.
+    watched: HashMap<PathBuf, u64>,
     /// What was last loaded or tried. A newer change drops the load that is under way.
-    applied: HashMap<AgentId, (Source, AbortOnDropHandle<()>)>,
+    applied: HashMap<AgentId, Applied>,
     /// Changes that one scan has seen. None is a removal.
     unsettled: HashMap<AgentId, Option<Source>>,
     reported: BTreeSet<String>,
@@ -73,19 +83,27 @@ struct Watch {
 
 impl Catalog {
     /// Returns once the folder's agents are known by name. They load in the background.
-    pub fn watch(self: &Arc<Self>, folder: &Path, loader: Loader) -> io::Result<()> {
+    pub fn watch(self: &Arc<Self>, folder: &Path, layout: Layout, loader: Loader) -> io::Result<()> {
+        let signals = Arc::new(Signals::default());
+        let listener = signals.clone();
+        // Without events, the scans still find every change.
+        let events = notify::recommended_watcher(move |event: notify::Result<_>| {
+            event.iter().for_each(|event| listener.note(event))
+        });
         let mut watch = Watch {
             folder: std::path::absolute(folder)?,
             catalog: self.clone(),
             loader: loader.into(),
-            signals: Arc::default(),
-            events: None,
+            layout,
+            signals,
+            events: events.ok(),
+            watched: HashMap::new(),
             applied: HashMap::new(),
             unsettled: HashMap::new(),
             reported: BTreeSet::new(),
         };
-        watch.listen();
-        let scan = Scan::of(&watch.folder)?;
+        watch.listen(watch.folder.clone());
+        let scan = Scan::of(&watch.folder, layout)?;
         watch.unsettled = scan.agents.iter().map(|(id, source)| (id.clone(), Some(source.clone()))).collect();
         watch.apply(scan);
         tokio::spawn(watch.run());
@@ -102,9 +120,12 @@ impl Watch {
                 // A very large folder is scanned less often while nothing says that it changed.
                 let _ = tokio::time::timeout(RESCAN.max(last_scan * 20), self.signals.changed.notified()).await;
             }
-            self.listen();
-            let (started, folder) = (Instant::now(), self.folder.clone());
-            match spawn_blocking(move || Scan::of(&folder)).await.unwrap_or_else(|panic| Err(io::Error::other(panic))) {
+            self.listen(self.folder.clone());
+            let (started, folder, layout) = (Instant::now(), self.folder.clone(), self.layout);
+            match spawn_blocking(move || Scan::of(&folder, layout))
+                .await
+                .unwrap_or_else(|panic| Err(io::Error::other(panic)))
+            {
                 Ok(scan) => self.apply(scan),
                 Err(error) => {
                     let problems = [format!("cannot read {}: {error}", self.folder.display())].into();
@@ -121,17 +142,14 @@ impl Watch {
     }
 
     /// Starts listening for events, and starts again when the folder itself was replaced.
-    fn listen(&mut self) {
-        let Ok(inode) = self.folder.metadata().map(|folder| folder.ino()) else { return self.events = None };
-        if self.events.as_ref().is_none_or(|(watched, _)| *watched != inode) {
-            let signals = self.signals.clone();
-            let watcher = notify::recommended_watcher(move |event: notify::Result<_>| {
-                event.iter().for_each(|event| signals.note(event))
-            });
-            // Without events, the scans still find every change.
-            self.events = watcher.ok().and_then(|mut watcher| {
-                watcher.watch(&self.folder, RecursiveMode::NonRecursive).ok().map(|()| (inode, watcher))
-            });
+    fn listen(&mut self, folder: PathBuf) {
+        let Ok(inode) = folder.metadata().map(|folder| folder.ino()) else {
+            self.watched.remove(&folder);
+            return;
+        };
+        if let Some(events) = self.events.as_mut().filter(|_| self.watched.get(&folder) != Some(&inode)) {
+            let _ = events.unwatch(&folder);
+            self.watched.extend(events.watch(&folder, RecursiveMode::NonRecursive).ok().map(|()| (folder, inode)));
         }
     }
 
@@ -144,10 +162,16 @@ impl Watch {
 
     fn apply(&mut self, scan: Scan) {
         self.report(scan.problems);
+        self.watched.retain(|folder, _| *folder == self.folder || scan.tenant_folders.contains(folder));
+        scan.tenant_folders.into_iter().for_each(|folder| self.listen(folder));
+        let settings_of = |id: &AgentId| self.catalog.tenants.account(&id.tenant).settings();
         let removed = self.applied.keys().filter(|id| !scan.agents.contains_key(id)).map(|id| (id.clone(), None));
         let mut changes: Vec<_> = removed.collect();
-        let is_new =
-            |(id, source): &(AgentId, Source)| self.applied.get(id).is_none_or(|(applied, _)| applied != source);
+        let is_new = |(id, source): &(AgentId, Source)| {
+            self.applied
+                .get(id)
+                .is_none_or(|applied| applied.source != *source || !Arc::ptr_eq(&applied.settings, &settings_of(id)))
+        };
         changes.extend(scan.agents.into_iter().filter(is_new).map(|(id, source)| (id, Some(source))));
 
         let seen_before = std::mem::take(&mut self.unsettled);
@@ -158,24 +182,40 @@ impl Watch {
                 self.unsettled.insert(id, change);
             } else if let Some(source) = change {
                 self.applied.remove(&id);
-                self.catalog.begin_loading(&id);
-                let load = tokio::spawn(load(self.catalog.clone(), self.loader.clone(), id.clone(), source.clone()));
-                self.applied.insert(id, (source, AbortOnDropHandle::new(load)));
+                self.catalog.begin_loading(&id, Provenance::Folder);
+                let settings = settings_of(&id);
+                let load =
+                    load(self.catalog.clone(), self.loader.clone(), id.clone(), source.clone(), settings.clone());
+                self.applied
+                    .insert(id, Applied { source, settings, _load: AbortOnDropHandle::new(tokio::spawn(load)) });
             } else {
                 self.applied.remove(&id);
-                self.catalog.remove(&id);
-                tracing::info!(agent = %id, "removed; its tasks are kept");
+                self.catalog.remove(&id, Provenance::Folder);
+                // An upload may have the same name.
+                let catalog = self.catalog.clone();
+                tokio::spawn(async move { catalog.sync_uploads().await });
             }
         }
     }
 }
 
-async fn load(catalog: Arc<Catalog>, loader: Arc<Loader>, id: AgentId, source: Source) {
-    let previous = catalog.serving(&id).map(|agent| agent.component.clone());
-    let (next, problem) = match loader.grant(&source).await {
+async fn load(catalog: Arc<Catalog>, loader: Arc<Loader>, id: AgentId, source: Source, settings: Arc<TenantSettings>) {
+    let serving = catalog.serving(&id);
+    let previous = serving.as_ref().map(|agent| agent.component.clone());
+    let grant = async {
+        if !id.tenant.is_operator() {
+            if let Err(error) = catalog.tenants.imply(&id.tenant).await {
+                tracing::error!(tenant = %id.tenant, %error, "cannot record a tenant");
+            }
+            let before = catalog.names_in(&id.tenant).iter().take_while(|other| **other != id).count();
+            catalog.tenants.account(&id.tenant).check_agents(before)?;
+        }
+        loader.grant(&id, &source, &settings).await
+    };
+    let (next, problem) = match grant.await {
         Err(problem) => (None, Some(problem)),
         Ok(grant) => {
-            let component = loader.component(&source).await;
+            let component = loader.component(&id, &source).await;
             match component.and_then(|component| require_asks(&component.description, &grant).map(|()| component)) {
                 Ok(component) => (Some((component, grant)), None),
                 // The grant is sound, and may take a permission away. So it applies to what is already running.
@@ -188,14 +228,20 @@ async fn load(catalog: Arc<Catalog>, loader: Arc<Loader>, id: AgentId, source: S
         return;
     }
 
-    let usable = next.as_ref().is_none_or(|(component, grant)| require_asks(&component.description, grant).is_ok());
+    let usable = match &next {
+        Some((component, grant)) => require_asks(&component.description, grant).is_ok(),
+        // A grant that was held to another ceiling may exceed this one.
+        None => serving.is_none_or(|agent| Arc::ptr_eq(&agent.settings, &settings)),
+    };
     let digest = next.as_ref().map(|(component, _)| component.digest().short());
+    let problem = problem.map(|problem| format!("{problem:#}"));
     if usable {
-        catalog.end_loading(&id, next);
+        let next = next.map(|(component, grant)| Next { component, grant, settings });
+        catalog.end_loading(&id, Provenance::Folder, next, problem.clone());
     } else {
-        catalog.withdraw(&id);
+        catalog.withdraw(&id, Provenance::Folder, problem.clone());
     }
-    match problem.map(|problem| format!("{problem:#}")) {
+    match problem {
         None => tracing::info!(agent = %id, version = digest, path = id.path(), "serving"),
         Some(problem) if usable && previous.is_some() => {
             tracing::error!(agent = %id, problem, "NOT UPDATED; the previous version is still serving");

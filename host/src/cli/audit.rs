@@ -1,12 +1,16 @@
-use super::settings::Settings;
+use super::settings::{Settings, scope};
 use super::terminal::{inert_line, say, say_json};
-use crate::store::{Audit, AuditRecord};
+use crate::ids::Tenant;
+use crate::store::AuditRecord;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// How many of the latest records to show
     #[arg(long, default_value_t = 50)]
     limit: u32,
+    /// Only this tenant's; - is the operator's own
+    #[arg(long)]
+    tenant: Option<Tenant>,
     /// Print them as JSON
     #[arg(long)]
     json: bool,
@@ -15,12 +19,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let records = args.settings.open_store()?.audit_log(args.limit).await?;
+    let records = args.settings.open_existing().await?.audit_log(&scope(args.tenant), args.limit).await?;
     if args.json {
         return say_json(&records);
     }
-    for AuditRecord { time, action, tenant, agent, task, detail, remedy } in records {
-        let about: String = [("tenant", tenant), ("agent", agent), ("task", task)]
+    for AuditRecord { time, action, by, tenant, agent, task, detail, remedy } in records {
+        let about: String = [("by", by), ("tenant", tenant), ("agent", agent), ("task", task)]
             .iter()
             .filter(|(_, value)| !value.is_empty())
             .map(|(name, value)| format!(" {name}={value}"))

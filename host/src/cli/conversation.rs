@@ -11,9 +11,8 @@ use anyhow::{Context, bail};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
-use super::message::from_user;
 use super::terminal::{inert, say_json};
-use crate::a2a::{Artifact, Content, Message, Part, Parts, State, Status, StreamResponse};
+use crate::a2a::{Artifact, Content, Message, Part, Parts, State, Status, StreamResponse, text_of};
 
 const MAX_FILE_NAME: usize = 100;
 
@@ -71,13 +70,8 @@ pub async fn converse(
             eprintln!();
             Paused(task_id.clone())
         })?;
-        message = Message { task_id, context_id, ..from_user(vec![Part::text(answer)]) };
+        message = Message { task_id, context_id, ..Message::from_user(vec![Part::text(answer)]) };
     }
-}
-
-pub fn text_of(parts: &Parts) -> String {
-    let texts = parts.iter().filter(|part| !matches!(part.content, Content::Raw(_)));
-    texts.map(|part| String::from_utf8_lossy(part.content_bytes())).collect::<Vec<_>>().join(" ")
 }
 
 struct Screen {

@@ -30,7 +30,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     // The host notices the new component, and any change to the grant, as it would in production.
     tokio::spawn(rebuild_on_save(project));
     let compiled = compile_cache(&config.data);
-    super::serve::serve(config, compiled).await
+    super::serve::serve(config, crate::catalog::Layout::Flat, compiled).await
 }
 
 async fn rebuild_on_save(project: Project) {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 
-use crate::a2a::{Content, Json, Message, Part, Role};
-use crate::ids::unique_id;
+use crate::a2a::{Content, Json, Message, Part};
 
 #[derive(clap::Args)]
 pub struct MessageArgs {
@@ -30,12 +29,8 @@ impl MessageArgs {
         let parts = text.map(|text| Ok(Part::text(text))).into_iter().chain(others.map(|part| part.map(Arc::new)));
         let parts = parts.collect::<anyhow::Result<Vec<_>>>()?;
         ensure!(!parts.is_empty(), "there is nothing to send; give some text, --data or --file");
-        Ok(from_user(parts))
+        Ok(Message::from_user(parts))
     }
-}
-
-pub fn from_user(parts: Vec<Arc<Part>>) -> Message {
-    Message { message_id: unique_id(), role: Role::User, parts, ..Message::default() }
 }
 
 fn data_part(given: &str) -> anyhow::Result<Part> {

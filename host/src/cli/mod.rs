@@ -1,29 +1,41 @@
 //! The commands.
 
+mod admin_api;
 mod audit;
+mod backup;
 mod build;
 mod check;
+mod console;
 mod conversation;
+mod deploy;
 mod dev;
+mod host;
+mod key;
 mod logging;
+mod logs;
 mod message;
 mod new;
 mod project;
 mod remote;
+mod replay;
 mod run;
 mod secret;
 mod send;
 mod serve;
 mod settings;
 mod signing_key;
+mod source;
 mod tasks;
+mod tenant;
 mod terminal;
 mod test;
+mod trace;
+mod usage;
 mod workbench;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use futures_util::future::LocalBoxFuture;
 
 use self::logging::Audience;
@@ -55,22 +67,71 @@ enum Command {
     Send(send::Args),
     /// List, show, cancel or delete your tasks at an agent
     Tasks(tasks::Args),
+    /// Show what happened in a task, or export it for replay
+    Trace(trace::Args),
+    /// Show what agents logged and called
+    Logs(logs::Args),
+    /// Run an exported task again, offline, and show the first difference
+    Replay(replay::Args),
+    /// Upload an agent to a running host
+    Deploy(deploy::Deploy),
+    /// Put an uploaded agent's earlier version back
+    Rollback(deploy::Rollback),
+    /// Show the uploads that wait for approval, or approve one
+    Approve(deploy::Approve),
+    /// Create, list and revoke API keys
+    Key(key::Args),
+    /// List, set, suspend, export and erase tenants
+    Tenant(tenant::Args),
+    /// Report what turns used, by tenant, agent, caller and day
+    Usage(usage::Args),
+    /// Print a link that signs you in to the console
+    Console(console::Args),
+    /// Copy the store to a new folder, while it is being served
+    Backup(backup::Backup),
+    /// Move an installation from its folder to an empty PostgreSQL database
+    Move(backup::Move),
     /// Manage the secrets that the host adds to agents' requests
     Secret(secret::Args),
     /// Manage the key that signs Agent Cards
     SigningKey(signing_key::Args),
-    /// Show refused requests and changes to secrets and keys
+    /// Show who changed what, and the requests that were refused
     Audit(audit::Args),
+    /// Print the JSON Schema of a grant or of agentyard.toml
+    Schema { of: Schema },
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
     /// The process in which the host compiles a component
     #[command(hide = true)]
     CompileChild { reservation: usize, memory: u64, cpu_seconds: u64 },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Schema {
+    Grant,
+    Config,
+}
+
+fn print_schema(of: Schema) -> anyhow::Result<()> {
+    let schema = match of {
+        Schema::Grant => schemars::schema_for!(crate::policy::Grant),
+        Schema::Config => schemars::schema_for!(crate::policy::Config),
+    };
+    Ok(terminal::say(serde_json::to_string_pretty(&schema)?)?)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The library panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "agentyard", &mut script);
+    Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
 }
 
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     let audience = match command {
         Command::Serve(_) => Audience::Operator,
-        Command::Dev(_) | Command::Run(_) => Audience::Author,
+        Command::Dev(_) | Command::Run(_) | Command::Replay(_) => Audience::Author,
         _ => Audience::Other,
     };
     let block_on = |command| block_on(audience, command);
@@ -91,6 +152,20 @@ pub fn main() -> ExitCode {
         Command::Check(args) => block_on(Box::pin(check::run(args))),
         Command::Send(args) => block_on(Box::pin(send::run(args))),
         Command::Tasks(args) => block_on(Box::pin(tasks::run(args))),
+        Command::Trace(args) => block_on(Box::pin(trace::run(args))),
+        Command::Logs(args) => block_on(Box::pin(logs::run(args))),
+        Command::Replay(args) => block_on(Box::pin(replay::run(args))),
+        Command::Deploy(args) => block_on(Box::pin(args.run())),
+        Command::Rollback(args) => block_on(Box::pin(args.run())),
+        Command::Approve(args) => block_on(Box::pin(args.run())),
+        Command::Key(args) => block_on(Box::pin(key::run(args))),
+        Command::Tenant(args) => block_on(Box::pin(tenant::run(args))),
+        Command::Usage(args) => block_on(Box::pin(usage::run(args))),
+        Command::Console(args) => block_on(Box::pin(console::run(args))),
+        Command::Backup(args) => block_on(Box::pin(args.run())),
+        Command::Move(args) => block_on(Box::pin(args.run())),
+        Command::Schema { of } => print_schema(of),
+        Command::Completions { shell } => print_completions(shell),
         Command::Secret(args) => block_on(Box::pin(secret::run(args))),
         Command::SigningKey(args) => block_on(Box::pin(signing_key::run(args))),
         Command::Audit(args) => block_on(Box::pin(audit::run(args))),
@@ -105,7 +180,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => {
             eprintln!("error: {}", terminal::inert(&format!("{error:#}")));
-            ExitCode::from(if error.is::<conversation::Paused>() { 3 } else { 1 })
+            ExitCode::from(if error.is::<conversation::Paused>() || error.is::<deploy::Waiting>() { 3 } else { 1 })
         }
     }
 }
@@ -121,5 +196,5 @@ fn block_on(audience: Audience, command: LocalBoxFuture<anyhow::Result<()>>) -> 
 
 #[test]
 fn the_commands_are_consistent() {
-    <Cli as clap::CommandFactory>::command().debug_assert();
+    Cli::command().debug_assert();
 }

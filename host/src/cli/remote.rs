@@ -2,19 +2,15 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Context;
 use async_trait::async_trait;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, header};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+
 use url::Url;
 
 use crate::clients::{A2aClient, Transport};
-use crate::egress::{Body, Failure, client_tls, full_body, received};
+use crate::egress::{Body, Direct, Failure, client_tls, full_body};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -49,28 +45,20 @@ impl Remote {
             headers.append(name, value);
         }
 
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_connect_timeout(Some(Duration::from_secs(30)));
-        let tls =
-            HttpsConnectorBuilder::new().with_tls_config(client_tls(&self.ca)?).https_or_http().enable_all_versions();
-        let transport = Direct {
-            client: Client::builder(TokioExecutor::new()).build(tls.wrap_connector(tcp)),
-            given: url,
-            headers,
-        };
+        let transport = Following { client: Direct::new(client_tls(&self.ca)?), given: url, headers };
         A2aClient::discover(Arc::new(transport), &self.url).await.with_context(|| format!("cannot reach {}", self.url))
     }
 }
 
-struct Direct {
-    client: Client<HttpsConnector<HttpConnector>, Body>,
+/// Follows redirects, but takes the user's headers to no other origin.
+struct Following {
+    client: Direct,
     given: Url,
     headers: HeaderMap,
 }
 
 #[async_trait]
-impl Transport for Direct {
+impl Transport for Following {
     async fn send(
         &self,
         method: Method,
@@ -94,7 +82,7 @@ impl Transport for Direct {
                 .map_err(|fault| invalid(&fault))?;
             *request.headers_mut() = headers.clone();
             request.headers_mut().extend(self.headers.clone());
-            let response = received(self.client.request(request).await)?;
+            let response = self.client.send(request).await?;
 
             let repeatable = matches!(response.status().as_u16(), 307 | 308)
                 || (response.status().is_redirection() && method == Method::GET);

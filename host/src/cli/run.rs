@@ -26,8 +26,8 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (config, first) = (Settings::from_environment().load()?, args.message.build()?);
     let canned = args.responses.as_deref().map(Case::read).transpose()?.map(|case| case.http);
-    let bench = Workbench::new(&config)?;
-    let agent = bench.start(config, &args.component, canned).await?;
+    let bench = Workbench::new(config, canned).await?;
+    let agent = bench.start(&args.component).await?;
     let send = async |message| Ok(agent.send(message).await?.map_ok(|update| update.response).err_into().boxed());
     converse(args.display, first, send).await
 }

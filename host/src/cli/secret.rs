@@ -1,15 +1,14 @@
 use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, ensure};
-use serde_json::json;
 
-use super::settings::{Settings, key_from, secret_key};
+use super::settings::{Settings, by, key_from, open_store, secret_key};
 use super::terminal::{say_json, say_table};
 use crate::ids::{Name, Tenant};
-use crate::store::{Audit, AuditRecord, Secrets, Sqlite};
+use crate::store::{Purpose, SecretName};
 
-/// It has to fit in a header.
-const MAX_SECRET: usize = 8 << 10;
+/// More than a secret may be, so that the store can say so.
+const MAX_READ: u64 = 64 << 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,30 +40,27 @@ pub async fn run(Args { action, tenant, settings }: Args) -> anyhow::Result<()> 
     let tenant = Tenant(tenant);
     match action {
         Action::Set { name } => {
-            let (value, store) = (read_value(&name)?, settings.open_store()?);
-            store.set_secret(&tenant, &name, &value).await?;
-            store.audit(AuditRecord::new("secret-set", &tenant, name.to_string())).await?;
+            let value = read_value(&name)?;
+            settings
+                .open_store()
+                .await?
+                .set_secret(&tenant, &name, &value, &by())
+                .await?
+                .map_err(anyhow::Error::msg)?;
         }
         Action::List { json } => {
-            let names = settings.open_store()?.secret_names(&tenant).await?;
+            let names = settings.open_store().await?.secret_names(&tenant).await?;
             if json {
-                say_json(
-                    &names
-                        .iter()
-                        .map(|(name, changed)| json!({ "name": name, "changed": changed }))
-                        .collect::<Vec<_>>(),
-                )?;
-            } else {
-                say_table(["NAME", "CHANGED"], names.into_iter().map(|(name, changed)| [name, changed.to_string()]))?;
+                return say_json(&names);
             }
+            say_table(
+                ["NAME", "CHANGED"],
+                names.into_iter().map(|SecretName { name, changed }| [name, changed.to_string()]),
+            )?;
         }
         Action::Remove { name } => {
-            let store = settings.open_store()?;
-            ensure!(
-                store.remove_secret(&tenant, &name).await?,
-                "there is no secret {name}; `agentyard secret list` names them"
-            );
-            store.audit(AuditRecord::new("secret-removed", &tenant, name.to_string())).await?;
+            let removed = settings.open_existing().await?.remove_secret(&tenant, &name, &by()).await?;
+            ensure!(removed, "there is no secret {name}; `agentyard secret list` names them");
         }
         Action::Rekey => {
             let (old, new) = (secret_key()?, key_from("AGENTYARD_NEW_SECRET_KEY")?);
@@ -78,7 +74,7 @@ pub async fn run(Args { action, tenant, settings }: Args) -> anyhow::Result<()> 
             } else {
                 "Back up the new secret.key."
             };
-            Sqlite::open_for_host(&settings.load()?.data, old)?.change_key(new).await?;
+            open_store(&settings.load()?, Purpose::Host).await?.change_key(new, &by()).await?;
             eprintln!("Everything is now encrypted under the new key. {next_step}");
         }
     }
@@ -86,21 +82,8 @@ pub async fn run(Args { action, tenant, settings }: Args) -> anyhow::Result<()> 
 }
 
 fn read_value(name: &Name) -> anyhow::Result<String> {
-    let mut value = String::new();
     if std::io::stdin().is_terminal() {
-        value = rpassword::prompt_password(format!("Value of {name}: "))?;
-    } else {
-        std::io::stdin()
-            .take(2 * MAX_SECRET as u64)
-            .read_to_string(&mut value)
-            .context("cannot read the value from stdin")?;
+        return Ok(rpassword::prompt_password(format!("Value of {name}: "))?);
     }
-    // `echo` and editors add these, and no header value starts or ends with a space.
-    let value = value.trim_start_matches('\u{feff}').trim();
-    ensure!(!value.is_empty(), "the value is empty; pipe it to stdin");
-    ensure!(
-        value.len() <= MAX_SECRET && !value.contains(char::is_control),
-        "the value must be one line of at most {MAX_SECRET} bytes"
-    );
-    Ok(value.into())
+    std::io::read_to_string(std::io::stdin().take(MAX_READ)).context("cannot read the value from stdin")
 }

@@ -1,14 +1,9 @@
-use std::time::Duration;
-
-use anyhow::Context;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt};
 
 use super::conversation::{Display, Paused, Responses, converse};
 use super::message::MessageArgs;
 use super::remote::Remote;
-use crate::a2a::{Message, SendRequest, StreamResponse};
-
-const POLL: Duration = Duration::from_millis(500);
+use crate::a2a::{Message, SendRequest};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if the task completes, 3 if it is left waiting for input, and 1 if it fails.")]
@@ -35,29 +30,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     };
     let client = std::sync::Arc::new(args.remote.connect().await?);
     let send = async |message| {
-        let responses = client.send(&SendRequest { message, ..SendRequest::default() }, true).await?;
-        // If the answer ends while the task goes on, or its stream is cut, ask for the task until it settles.
-        let followed =
-            stream::try_unfold((responses.fuse(), None, client.clone()), async |(mut responses, task, client)| {
-                let response = match (responses.next().await, &task) {
-                    (Some(Ok(response)), _) => response,
-                    (None | Some(Err(_)), Some(id)) => {
-                        tokio::time::sleep(POLL).await;
-                        StreamResponse::Task(
-                            client.get(String::as_str(id)).await.with_context(|| format!("lost track of task {id}"))?,
-                        )
-                    }
-                    (Some(Err(error)), None) => return Err(error.into()),
-                    (None, None) => return Ok(None),
-                };
-                let task = match &response {
-                    StreamResponse::Task(task) => Some(task.id.clone()),
-                    StreamResponse::StatusUpdate { task_id, .. } => Some(task_id.clone()),
-                    _ => task,
-                };
-                Ok(Some((response, (responses, task, client))))
-            });
-        Ok(followed.boxed() as Responses)
+        Ok(client.send(&SendRequest { message, ..SendRequest::default() }).await?.err_into().boxed() as Responses)
     };
     converse(args.display, first, send).await.map_err(|error| match error.is::<Paused>() {
         true => error.context("to go on, send again with --task"),

@@ -1,3 +1,4 @@
+use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,17 +9,18 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::settings::{Settings, secret_key};
-use crate::catalog::{Catalog, Library, Loader};
-use crate::egress::{Egress, client_tls};
+use super::host::{Folders, Host};
+use super::settings::{Settings, open_store};
+use super::terminal::say;
+use crate::catalog::{Layout, Loader};
+use crate::ids::Tenant;
 use crate::policy::{Config, PublicUrl};
-use crate::sandbox::Sandbox;
 use crate::server::{Certificate, Server, Signer, listen};
-use crate::store::{Sqlite, Store};
-use crate::tasks::Service;
+use crate::store::{Purpose, Store};
+use crate::telemetry::{export_spans, flush_spans};
 
-/// How long running turns get after SIGTERM. Docker kills after ten seconds.
-const GRACE: Duration = Duration::from_secs(8);
+/// For handing this host's turns over, and for its last spans.
+const PARTING: Duration = Duration::from_secs(1);
 const BACKLOG: u32 = 4096;
 
 #[derive(clap::Args)]
@@ -46,45 +48,51 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         std::fs::create_dir_all(&config.agents).context("cannot make the folder `agents`")?;
     }
     let compiled = config.data.join("compiled");
-    serve(config, compiled).await
+    serve(config, Layout::WithTenants, compiled).await
 }
 
 /// Runs until SIGTERM or Ctrl-C.
-pub async fn serve(config: Config, compiled: PathBuf) -> anyhow::Result<()> {
+pub async fn serve(config: Config, layout: Layout, compiled: PathBuf) -> anyhow::Result<()> {
     let config = Arc::new(config);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let descriptors = getrlimit(Resource::Nofile);
     // Where this is refused, the listener makes do with fewer connections.
     let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
 
-    let store: Arc<dyn Store> = Arc::new(Sqlite::open_for_host(&config.data, secret_key()?)?);
+    let store = open_store(&config, Purpose::Host).await?;
     let socket = bind(&config.listen)
         .await
         .with_context(|| format!("cannot listen on {}; choose another address with --listen", config.listen))?;
     let address = socket.local_addr()?;
     let certificate =
         futures_util::future::OptionFuture::from(config.tls.clone().map(Certificate::start)).await.transpose()?;
-    let signer = Signer::start(config.cards.signing_keys.clone(), store.clone()).await?;
-
-    let egress = Egress::new(client_tls(&config.egress.ca)?, Some(address), None);
-    let library = Library::new(Sandbox::new(compiled, config.data.join("scratch"), &config.limits)?, store.clone());
-    let catalog = Catalog::new(library.clone(), egress.clone());
-    let loader = Loader::new(library, config.limits.component, &config.data);
+    let (folders, _claim) = Folders::claim(&config.data, compiled, &store)?;
+    let host = Host::assemble(config.clone(), store, folders, Some(address), None).await?;
+    export_spans(host.direct.clone()).context("cannot export spans as the OTEL_* variables say")?;
+    let (signer, catalog) =
+        (Signer::start(config.cards.signing_keys.clone(), host.store.clone()).await?, &host.catalog);
     catalog
-        .watch(&config.agents, loader)
+        .watch(&config.agents, layout, Loader::new(catalog.library.clone(), config.clone()))
         .with_context(|| format!("cannot read the agents' folder {}", config.agents.display()))?;
-    let service = Service::start(store, catalog.clone(), egress, config.clone()).await?;
+    catalog.follow_uploads().await?;
+    let service = host.start_service();
+    announce(&config, address, &host.store).await;
+    let server = Server::new(config.clone(), address, host.store.clone(), catalog.clone(), service.clone(), signer);
+    tokio::spawn(listen(socket, server, certificate));
 
-    announce(&config, address);
-    tokio::spawn(listen(socket, Server::new(config, address, catalog, service.clone(), signer), certificate));
     let mut stop = async || tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => () };
     stop().await;
-    tracing::info!("stopping once the running turns have ended");
+    tracing::info!(grace = %config.grace, "stopping once the running turns have ended");
     tokio::select! {
         // The last answers are on disk, and need a moment to leave.
         () = async { service.drain().await; tokio::time::sleep(Duration::from_millis(50)).await } => {}
-        _ = tokio::time::timeout(GRACE, stop()) => tracing::warn!("stopped with turns still running"),
+        _ = tokio::time::timeout(config.grace.0, stop()) => tracing::warn!("stopped with turns still running; they will be resumed"),
     }
+    // If this fails, the lease lapses by itself.
+    let _ = tokio::time::timeout(PARTING, async {
+        tokio::join!(host.store.give_up_lease(), tokio::task::spawn_blocking(flush_spans))
+    })
+    .await;
     Ok(())
 }
 
@@ -97,11 +105,16 @@ async fn bind(address: &str) -> anyhow::Result<TcpListener> {
     Ok(socket.listen(BACKLOG)?)
 }
 
-fn announce(config: &Config, address: SocketAddr) {
+async fn announce(config: &Config, address: SocketAddr, store: &Store) {
     if !address.ip().is_loopback() && config.public_url.is_none() {
         tracing::warn!("cards will name this machine's own address; if callers use another, set --public-url");
     }
     let scheme = if config.tls.is_some() { "https" } else { "http" };
+    let own = format!("{scheme}://{address}");
+    // A server's output is often collected with its log, which must hold no credential.
+    let is_private = std::io::stdout().is_terminal() || (address.ip().is_loopback() && config.public_url.is_none());
+    let link = if is_private { super::console::link(store, config, &own, &Tenant::OPERATOR).await.ok() } else { None };
+    let link = link.unwrap_or_else(|| "`agentyard console` prints a link that signs you in".into());
     // Nobody may be reading.
-    let _ = super::terminal::say(format!("agentyard is serving {} at {scheme}://{address}", config.agents.display()));
+    let _ = say(format!("agentyard is serving {} at {own}\nconsole: {link}", config.agents.display()));
 }

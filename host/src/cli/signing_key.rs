@@ -1,9 +1,9 @@
 use anyhow::ensure;
 
-use super::settings::Settings;
+use super::settings::{Settings, by};
 use crate::ids::Tenant;
 use crate::server::new_signing_key;
-use crate::store::{Audit, AuditRecord, Secrets};
+use crate::store::AuditRecord;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,9 +28,9 @@ pub async fn run(Args { action: Action::Rotate { keep }, settings }: Args) -> an
         settings.load()?.cards.signing_keys.is_empty(),
         "the keys come from `signing_keys` under [cards]; put a new one first in that list"
     );
-    let store = settings.open_store()?;
+    let store = settings.open_store().await?;
     store.add_signing_key(&new_signing_key(), keep).await?;
     Ok(store
-        .audit(AuditRecord::new("signing-key-rotated", &Tenant::default(), format!("kept up to {keep} earlier")))
+        .audit(AuditRecord::new("signing-key-rotated", &by(), &Tenant::OPERATOR, format!("kept up to {keep} earlier")))
         .await?)
 }

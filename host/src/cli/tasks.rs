@@ -1,7 +1,6 @@
-use super::conversation::text_of;
 use super::remote::Remote;
 use super::terminal::{inert_line, say, say_json, say_table};
-use crate::a2a::{Content, ListRequest, Parts, Role, State, Task};
+use crate::a2a::{Content, ListRequest, Parts, Role, State, Task, text_of};
 use crate::clients::A2aClient;
 
 const PAGE: usize = 100;

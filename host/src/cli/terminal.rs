@@ -28,14 +28,16 @@ pub fn say_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 }
 
 pub fn say_table<const N: usize>(titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> io::Result<()> {
-    let rows: Vec<_> = [titles.map(String::from)]
-        .into_iter()
-        .chain(rows.into_iter().map(|row| row.map(|cell| inert_line(&cell))))
-        .collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    say_rows([titles.map(String::from)].into_iter().chain(rows).map(Vec::from).collect())
+}
+
+/// The first row has the titles.
+pub fn say_rows(mut rows: Vec<Vec<String>>) -> io::Result<()> {
+    rows.iter_mut().flatten().for_each(|cell| *cell = inert_line(cell));
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
     rows.iter().try_for_each(|row| {
-        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         say(cells.join("  ").trim_end())
     })
 }

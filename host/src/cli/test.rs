@@ -7,12 +7,10 @@ use anyhow::{Context, ensure};
 use futures_util::TryStreamExt;
 use serde::Deserialize;
 
-use super::conversation::text_of;
-use super::message::from_user;
 use super::settings::Settings;
 use super::terminal::say;
 use super::workbench::{TrialAgent, Workbench};
-use crate::a2a::{Content, Json, Message, Part, State, StreamResponse};
+use crate::a2a::{Content, Json, Message, Part, State, StreamResponse, text_of};
 use crate::policy::{CannedResponse, parse_toml};
 
 #[derive(clap::Args)]
@@ -62,8 +60,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     for file in &cases {
         let check = async {
             let (case, config) = (Case::read(file)?, args.settings.load()?);
-            let bench = Workbench::new(&config)?;
-            play(&bench.start(config, &component, Some(case.http)).await?, case.turn).await
+            let bench = Workbench::new(config, Some(case.http)).await?;
+            play(&bench.start(&component).await?, case.turn).await
         };
         let verdict = check
             .await
@@ -83,7 +81,7 @@ async fn play(agent: &TrialAgent, turns: Vec<Turn>) -> anyhow::Result<()> {
         let data = turn.data.map(|data| Json::of(&data)).transpose()?.map(|json| Arc::new(Content::Data(json).into()));
         let message = Message {
             task_id: task_id.clone(),
-            ..from_user(turn.text.map(Part::text).into_iter().chain(data).collect())
+            ..Message::from_user(turn.text.map(Part::text).into_iter().chain(data).collect())
         };
         let mut updates = agent.send(message).await.with_context(|| format!("turn {number}"))?;
 

@@ -7,15 +7,14 @@ use std::sync::Arc;
 use anyhow::Context;
 use tempfile::TempDir;
 
-use super::settings::secret_key;
+use super::host::{Folders, Host};
+use super::settings::{has_store, open_store};
 use crate::a2a::{Message, Operation, SendRequest};
-use crate::catalog::{Catalog, Library, Loader, Source, require_asks};
-use crate::egress::{Egress, client_tls};
-use crate::ids::{Caller, Tenant, unique_id};
-use crate::policy::{CannedResponse, Config, Grant, HostLimits};
-use crate::sandbox::Sandbox;
-use crate::store::{Secrets, Sqlite, Store};
-use crate::tasks::{Call, Reply, Service, Updates};
+use crate::catalog::{Loader, Source, require_asks};
+use crate::ids::{Tenant, unique_id};
+use crate::policy::{CannedResponse, Config, Grant};
+use crate::store::{Location, Purpose, Store};
+use crate::tasks::{Call, Proof, Reply, Service, Updates};
 
 /// Few turns run here, and a small pool is quicker to make.
 const SLOTS: u32 = 32;
@@ -23,61 +22,68 @@ const SLOTS: u32 = 32;
 const CACHED_BUILDS: usize = 16;
 
 pub struct Workbench {
-    pub loader: Loader,
-    library: Arc<Library>,
-    store: Arc<dyn Store>,
+    pub config: Arc<Config>,
+    pub host: Host,
+    is_offline: bool,
     _folder: TempDir,
 }
 
 impl Workbench {
-    pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let folder = tempfile::tempdir()?;
-        let store: Arc<dyn Store> = Arc::new(Sqlite::open_for_host(&folder.path().join("data"), None)?);
-        let limits = HostLimits { running: Some(SLOTS), ..config.limits.clone() };
-        let sandbox = Sandbox::new(compile_cache(folder.path()), folder.path().join("scratch"), &limits)?;
-        let library = Library::new(sandbox, store.clone());
+    /// With `canned` responses, nothing is sent.
+    pub async fn new(mut config: Config, canned: Option<Vec<CannedResponse>>) -> anyhow::Result<Self> {
+        config.limits.running = Some(SLOTS);
+        let (folder, config, is_offline) = (tempfile::tempdir()?, Arc::new(config), canned.is_some());
+        let store = Store::open(Location::Folder(folder.path().join("data")), Purpose::Host, None).await?;
+        let folders = Folders { compiled: compile_cache(folder.path()), scratch: folder.path().join("scratch") };
         Ok(Self {
-            loader: Loader::new(library.clone(), limits.component, &config.data),
-            library,
-            store,
+            host: Host::assemble(config.clone(), store, folders, None, canned).await?,
+            config,
+            is_offline,
             _folder: folder,
         })
     }
 
-    /// Loads the agent as `serve` would, behind the same task service.
-    pub async fn start(
-        &self,
-        config: Config,
-        file: &Path,
-        canned: Option<Vec<CannedResponse>>,
-    ) -> anyhow::Result<TrialAgent> {
-        let (id, source) = Source::beside(file)?;
-        let (grant, component) = (self.loader.grant(&source).await?, self.loader.component(&source).await?);
-        require_asks(&component.description, &grant).with_context(|| file.display().to_string())?;
-        self.provide_secrets(&config, &grant, canned.is_some()).await?;
+    pub fn loader(&self) -> Loader {
+        Loader::new(self.host.catalog.library.clone(), self.config.clone())
+    }
 
-        let egress = Egress::new(client_tls(&config.egress.ca)?, None, canned);
-        let catalog = Catalog::new(self.library.clone(), egress.clone());
-        catalog.add(&id, component, grant);
-        let agent = catalog.agent(&id).await?;
+    /// Loads the agent as `serve` would, behind the same task service, with the peers beside it that it may call.
+    pub async fn start(&self, file: &Path) -> anyhow::Result<TrialAgent> {
+        let (id, source) = Source::beside(file)?;
+        let (loader, settings, mut wanted) = (self.loader(), Default::default(), vec![(id.clone(), source)]);
+        let mut beside =
+            crate::catalog::Scan::of(&Path::new(".").join(file).with_file_name(""), crate::catalog::Layout::Flat)?
+                .agents;
+        beside.remove(&id);
+        while let Some((id, source)) = wanted.pop() {
+            let (grant, component) =
+                (loader.grant(&id, &source, &settings).await?, loader.component(&id, &source).await?);
+            require_asks(&component.description, &grant).with_context(|| format!("{id}.wasm"))?;
+            self.provide_secrets(&grant).await?;
+            wanted.extend(grant.local_peers().filter_map(|peer| beside.remove_entry(&peer.id(&Tenant::OPERATOR))));
+            self.host.catalog.add(&id, component, grant);
+        }
+        let agent = self.host.catalog.agent(&id).await?;
         let extensions: Vec<_> = agent.component.description.extensions.iter().map(|one| one.uri.clone()).collect();
-        let call = Call::authorize(agent, Some(Caller::Local), &extensions)?;
-        Ok(TrialAgent { service: Service::start(self.store.clone(), catalog, egress, config.into()).await?, call })
+        Ok(TrialAgent {
+            service: self.host.start_service(),
+            call: Call::authorize(agent, &Proof::Local, &extensions, None)?,
+        })
     }
 
     /// Offline, any value will do. Otherwise they are the ones that `agentyard secret set` stored here.
-    async fn provide_secrets(&self, config: &Config, grant: &Grant, offline: bool) -> anyhow::Result<()> {
-        let operator = Tenant::default();
-        for name in grant.secrets() {
-            let value = match offline {
+    async fn provide_secrets(&self, grant: &Grant) -> anyhow::Result<()> {
+        let models = grant.llm.models.iter().filter_map(|name| self.config.models.get(name));
+        for name in grant.secrets().chain(models.flat_map(|model| model.rule.secrets())) {
+            let value = match self.is_offline {
                 true => Some(unique_id()),
-                false if config.data.exists() => {
-                    Sqlite::open(&config.data, secret_key()?)?.secret(&operator, name).await?
+                false if has_store(&self.config) => {
+                    open_store(&self.config, Purpose::Command).await?.secret(&Tenant::OPERATOR, name).await?
                 }
                 false => None,
             };
             if let Some(value) = value {
-                self.store.set_secret(&operator, name, &value).await?;
+                self.host.store.set_secret(&Tenant::OPERATOR, name, &value, "").await?.map_err(anyhow::Error::msg)?;
             }
         }
         Ok(())

@@ -1,10 +1,11 @@
 //! Calls an A2A agent through its card: JSON-RPC in 1.0 or 0.3, or HTTP+JSON in 1.0.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::stream::BoxStream;
-use http::{HeaderMap, HeaderValue, Method as Verb, StatusCode, header};
+use futures_util::stream::{self, BoxStream};
+use http::{HeaderMap, HeaderValue, Method as Verb, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -16,12 +17,14 @@ use crate::a2a::{self, ListRequest, Method, SendRequest, StreamResponse, Task, T
 const CARD_PATHS: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
+const POLL: Duration = Duration::from_millis(500);
+
 type Result<T> = std::result::Result<T, Error>;
 type Results = BoxStream<'static, Result<String>>;
 
 pub struct A2aClient {
     transport: Arc<dyn Transport>,
-    pub card: Value,
+    pub card: Arc<Value>,
     interface: Interface,
 }
 
@@ -56,6 +59,11 @@ impl Interface {
 }
 
 impl A2aClient {
+    pub fn new(transport: Arc<dyn Transport>, card: Arc<Value>) -> Result<Self> {
+        let unusable = || Error::Protocol("the card offers none of: JSON-RPC 1.0 or 0.3, HTTP+JSON 1.0".into());
+        Ok(Self { transport, interface: Interface::choose(&card).ok_or_else(unusable)?, card })
+    }
+
     /// `url` is the agent's base, or its card.
     pub async fn discover(transport: Arc<dyn Transport>, url: &str) -> Result<Self> {
         let base = url.trim_end_matches('/');
@@ -66,23 +74,53 @@ impl A2aClient {
             let (status, text) = (response.status(), events::text(response.into_body()).await?);
             match serde_json::from_str::<Value>(&text) {
                 Ok(card) if status.is_success() && card["name"].is_string() => {
-                    let unusable =
-                        || Error::Protocol("the card offers none of: JSON-RPC 1.0 or 0.3, HTTP+JSON 1.0".into());
-                    return Ok(Self { transport, interface: Interface::choose(&card).ok_or_else(unusable)?, card });
+                    return Self::new(transport, card.into());
                 }
-                _ => first_problem = first_problem.or(Some(refusal(status, &text))),
+                _ => first_problem = first_problem.or(Some(Error::of_answer(status, &text))),
             }
         }
         Err(Error::Protocol(format!("there is no Agent Card at {url}: {}", first_problem.expect("one was tried"))))
     }
 
-    /// Streams if the agent can and `stream` is set; otherwise there is one item.
-    pub async fn send(
-        &self,
-        request: &SendRequest,
-        stream: bool,
-    ) -> Result<BoxStream<'static, Result<StreamResponse>>> {
-        let streams = stream && self.card["capabilities"]["streaming"] == true;
+    /// Sends a message and follows its turn to the end, by stream if the agent can. If the answer ends or is cut
+    /// while the task goes on, asks for the task until it settles.
+    pub async fn send(self: &Arc<Self>, request: &SendRequest) -> Result<BoxStream<'static, Result<StreamResponse>>> {
+        let start = (self.open(request).await?.fuse(), None, self.clone());
+        let followed = stream::try_unfold(Some(start), async |state| {
+            let Some((mut responses, task, this)) = state else { return Ok(None) };
+            let response = match (responses.next().await, &task) {
+                (Some(Ok(response)), _) => response,
+                (None | Some(Err(_)), Some(id)) => {
+                    tokio::time::sleep(POLL).await;
+                    let lost = |error| Error::Protocol(format!("lost track of task {id}: {error}"));
+                    StreamResponse::Task(this.get(String::as_str(id)).await.map_err(lost)?)
+                }
+                (Some(Err(error)), None) => return Err(error),
+                (None, None) => return Err(Error::Protocol("the answer is empty".into())),
+            };
+            // A stream that answers a question may open with the task as it was, still asking.
+            let is_opening = task.is_none() && this.streams();
+            let (task, ended) = match &response {
+                StreamResponse::Task(Task { id, status, .. }) => {
+                    (Some(id.clone()), if is_opening { status.state.is_terminal() } else { status.state.is_settled() })
+                }
+                StreamResponse::StatusUpdate { task_id, status, .. } => {
+                    (Some(task_id.clone()), status.state.is_settled())
+                }
+                StreamResponse::ArtifactUpdate { task_id, .. } => (Some(task_id.clone()), false),
+                StreamResponse::Message(_) => (None, true),
+            };
+            Ok(Some((response, (!ended).then_some((responses, task, this)))))
+        });
+        Ok(followed.boxed())
+    }
+
+    fn streams(&self) -> bool {
+        self.card["capabilities"]["streaming"] == true
+    }
+
+    async fn open(&self, request: &SendRequest) -> Result<BoxStream<'static, Result<StreamResponse>>> {
+        let streams = self.streams();
         let (method, path) =
             if streams { (Method::Stream, "/message:stream") } else { (Method::Send, "/message:send") };
         Ok(match self.interface.version {
@@ -171,7 +209,7 @@ impl A2aClient {
             match serde_json::from_str(&text) {
                 Ok(Answer { error: None, .. }) if status.is_success() && bare => Ok(text),
                 Ok(Answer { error: None, result: Some(result) }) if status.is_success() => Ok(result.get().to_owned()),
-                _ => Err(refusal(status, &text)),
+                _ => Err(Error::of_answer(status, &text)),
             }
         };
         Ok(events::texts(response).map(unwrap).boxed())
@@ -184,14 +222,6 @@ fn headers(version: Version) -> HeaderMap {
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     headers
-}
-
-fn refusal(status: StatusCode, text: &str) -> Error {
-    let answer: Value = serde_json::from_str(text).unwrap_or_default();
-    match (answer["error"]["code"].as_i64(), answer["error"]["message"].as_str()) {
-        (Some(code), Some(message)) => Error::Refused { code, message: message.into() },
-        _ => Error::Protocol(format!("the server answered {status}: {:.200}", text.trim())),
-    }
 }
 
 async fn only(mut results: Results) -> Result<String> {

@@ -14,9 +14,12 @@ pub async fn text(body: Body) -> Result<String, Error> {
         .map_err(|_| Error::Protocol("the answer is not UTF-8".into()))
 }
 
+pub fn is_stream(response: &Response<Body>) -> bool {
+    response.headers().get(header::CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"text/event-stream"))
+}
+
 pub fn texts(response: Response<Body>) -> BoxStream<'static, Result<String, Error>> {
-    let content_type = response.headers().get(header::CONTENT_TYPE);
-    if !content_type.is_some_and(|value| value.as_bytes().starts_with(b"text/event-stream")) {
+    if !is_stream(&response) {
         return stream::once(text(response.into_body())).boxed();
     }
     SseStream::new(response.into_body())

@@ -1,4 +1,4 @@
-//! The way out for one turn's HTTP, whichever import it came through.
+//! The way out for all of one turn's requests: its own, and those to peers, tools and models.
 
 use std::future::ready;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use tower_http::decompression::Decompression;
 use super::blanking::Blanker;
 use super::meter::{Budget, Meter};
 use super::outlet::failure;
-use super::secrets::Secrets;
+use super::secrets::{Holder, Secrets};
 use super::{Body, Failure, Outlet, Permit, Refusal};
 use crate::ids::Name;
 use crate::policy::{Grant, HttpRule, Target};
@@ -48,15 +48,25 @@ const MAX_AUDITED_URL: usize = 500;
 /// The turn on whose behalf requests are sent.
 #[async_trait]
 pub trait Sponsor: Send + Sync {
-    /// Returns once the task is on disk, so that a crash cannot make the host repeat the request unknowingly.
-    async fn before_sending(&self) -> Result<(), Failure>;
+    /// Returns once the task is on disk and, unless the request is `harmless` to repeat, its intent too.
+    async fn before_sending(&self, harmless: bool) -> Result<(), Failure>;
 
-    async fn secret(&self, name: &Name) -> Result<Option<String>, Failure>;
+    async fn secret(&self, holder: Holder, name: &Name) -> Result<Option<String>, Failure>;
 
     /// `request` is the method and the URL, without its query.
     async fn refused(&self, request: &str, refusal: &Refusal);
 
-    fn exhausted(&self, budget: Budget);
+    /// An error ends the turn.
+    fn spend(&self, budget: Budget, amount: u64) -> Result<(), Failure>;
+}
+
+/// Which rules a request goes out under.
+#[derive(Clone)]
+pub enum Way {
+    /// The grant's `[[http]]` tables.
+    Http,
+    /// That of a peer, a tool server or a model. The host writes these requests, and the guest does not.
+    Service(Arc<HttpRule>, Holder),
 }
 
 pub struct Door {
@@ -71,13 +81,17 @@ impl Door {
         Self { meter: Arc::new(Meter::new(&grant.limits, sponsor.clone())), grant, outlet, sponsor }
     }
 
-    pub fn used(&self, budget: Budget) -> u64 {
-        self.meter.used(budget)
+    /// Counts a call that stays on this host. It is under way until the returned place is dropped.
+    pub fn count_local(&self, size: usize) -> Result<impl Send + use<>, Failure> {
+        self.meter.spend(Budget::Requests, 1)?;
+        self.meter.spend(Budget::Traffic, size)?;
+        self.meter.begin()
     }
 
     /// The request counts from this call, and not from when its future is first polled.
     pub fn send(
         self: &Arc<Self>,
+        way: Way,
         method: Method,
         url: &str,
         headers: HeaderMap,
@@ -105,7 +119,7 @@ impl Door {
             let (place, body) = admitted?;
             let url = target.as_ref().map_or("(a malformed URL)", Target::without_query);
             let request = format!("{method:.20} {url:.MAX_AUDITED_URL$}", method = method.as_str());
-            match async { this.exchange(method, target?, headers, body).await }.await {
+            match async { this.exchange(&way, method, target?, headers, body).await }.await {
                 Ok(response) => Ok(response.map(|body| this.meter.count(body, Some(place)))),
                 Err(Failure::Refused(refusal)) => {
                     this.sponsor.refused(&request, &refusal).await;
@@ -118,18 +132,29 @@ impl Door {
 
     async fn exchange(
         &self,
+        way: &Way,
         method: Method,
         target: Target,
         own: HeaderMap,
         body: Body,
     ) -> Result<Response<Body>, Failure> {
-        let (permit, rule) = Permit::under_grant(&self.grant, method, target).map_err(Failure::Refused)?;
-        let secrets = self.outlet.secrets.get(&self.grant, &*self.sponsor).await?;
+        // The host deletes only its own sessions.
+        let harmless = method.is_safe() || (method == Method::DELETE && matches!(way, Way::Service(..)));
+        let (permit, rule) = match way {
+            Way::Http => Permit::under_grant(&self.grant, method, target),
+            Way::Service(rule, _) => Permit::under_rule(rule, method, target),
+        }
+        .map_err(Failure::Refused)?;
+        let wanted = match way {
+            Way::Service(rule, Holder::Operator) => (Holder::Operator, rule.secrets().cloned().collect()),
+            _ => (Holder::Tenant, self.grant.secrets().cloned().collect()),
+        };
+        let secrets = self.outlet.secrets.get(wanted, &*self.sponsor).await?;
         let headers = outgoing_headers(&own, rule, secrets.as_deref())?;
         let fill = |(name, value): (_, _)| Ok((String::as_str(name), Secrets::fill(secrets.as_deref(), value)?));
         let query = rule.query.iter().map(fill).collect::<Result<Vec<_>, Failure>>()?;
 
-        self.sponsor.before_sending().await?;
+        self.sponsor.before_sending(harmless).await?;
         let response = self.outlet.send(&permit, &query, headers, body).await?;
         self.meter.spend(Budget::Traffic, size_of_headers(response.headers()))?;
         match secrets {

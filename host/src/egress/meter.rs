@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
@@ -21,28 +21,18 @@ pub enum Budget {
 
 pub struct Meter {
     sponsor: Arc<dyn Sponsor>,
-    limits: [u64; 2],
-    used: [AtomicU64; 2],
+
     in_flight: Arc<Semaphore>,
 }
 
 impl Meter {
     pub fn new(limits: &Limits, sponsor: Arc<dyn Sponsor>) -> Self {
         let in_flight = Arc::new(Semaphore::new(limits.concurrent_requests as usize));
-        Self { sponsor, limits: [limits.requests.into(), limits.traffic.0 as u64], used: Default::default(), in_flight }
+        Self { sponsor, in_flight }
     }
 
     pub fn spend(&self, budget: Budget, amount: usize) -> Result<(), Failure> {
-        let amount = amount as u64;
-        if self.used[budget as usize].fetch_add(amount, Relaxed) + amount > self.limits[budget as usize] {
-            self.sponsor.exhausted(budget);
-            return Err(Failure::Broken("the turn's budget is spent".into()));
-        }
-        Ok(())
-    }
-
-    pub fn used(&self, budget: Budget) -> u64 {
-        self.used[budget as usize].load(Relaxed)
+        self.sponsor.spend(budget, amount as u64)
     }
 
     pub fn begin(&self) -> Result<OwnedSemaphorePermit, Failure> {

@@ -6,6 +6,7 @@
 mod blanking;
 mod canned;
 mod connector;
+mod direct;
 mod door;
 mod meter;
 mod outlet;
@@ -20,10 +21,12 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use http_body_util::combinators::UnsyncBoxBody;
 
-pub use door::{Door, Sponsor};
+pub use direct::Direct;
+pub use door::{Door, Sponsor, Way};
 pub use meter::Budget;
-pub use outlet::{Outlet, received};
+pub use outlet::Outlet;
 pub use permit::{Permit, Refusal};
+pub use secrets::Holder;
 pub use tls::client_tls;
 
 use self::connector::{Resolver, SystemResolver};

@@ -103,7 +103,7 @@ pub(super) fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error
 }
 
 /// Puts what the HTTP client gave in our terms.
-pub fn received(
+pub(super) fn received(
     result: Result<Response<Incoming>, hyper_util::client::legacy::Error>,
 ) -> Result<Response<Body>, Failure> {
     let response = result.map_err(|error| failure(&error, error.is_connect()))?;

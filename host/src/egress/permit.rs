@@ -19,7 +19,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub(super) fn new(reason: impl Into<String>) -> Self {
+    pub fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), remedy: String::new() }
     }
 }
@@ -33,6 +33,14 @@ impl Permit {
                 // A `*` that the guest wrote must not turn into a wildcard in the operator's grant.
                 remedy: HttpRule::to_toml(&target.without_query().replace('*', "%2A"), &[method.as_str()]),
             }),
+        }
+    }
+
+    /// For a peer, a tool server or a model, each of which has one rule.
+    pub(super) fn under_rule(rule: &HttpRule, method: Method, target: Target) -> Result<(Self, &HttpRule), Refusal> {
+        match rule.allows(&method, &target) {
+            true => Ok((Self { method, target, reach: rule.reach }, rule)),
+            false => Err(Refusal::new(format!("it lies outside {}, which the grant names", rule.url))),
         }
     }
 

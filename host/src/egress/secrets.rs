@@ -1,17 +1,25 @@
-//! The secrets that an agent's grant names, read afresh often enough that a change needs no restart.
+//! The secrets that rules name, read afresh often enough that a change needs no restart.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::Mutex;
+use parking_lot::Mutex;
 
 use super::blanking::Blanker;
 use super::{Failure, Refusal, Sponsor};
 use crate::ids::Name;
-use crate::policy::{Grant, Template};
+use crate::policy::Template;
 
 const FRESH_FOR: Duration = Duration::from_millis(500);
+
+/// Whose secrets a rule names.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Holder {
+    /// The agent's own tenant.
+    Tenant,
+    Operator,
+}
 
 pub struct Secrets {
     values: HashMap<Name, String>,
@@ -27,26 +35,28 @@ impl Secrets {
     }
 }
 
+type Wanted = (Holder, Vec<Name>);
+
 #[derive(Default)]
-pub struct SecretCache(Mutex<Option<(Instant, Arc<Secrets>)>>);
+pub struct SecretCache(Mutex<HashMap<Wanted, (Instant, Arc<Secrets>)>>);
 
 impl SecretCache {
-    /// None if the grant names no secret.
-    pub async fn get(&self, grant: &Grant, sponsor: &dyn Sponsor) -> Result<Option<Arc<Secrets>>, Failure> {
-        if grant.secrets().next().is_none() {
+    /// None if no secret is wanted.
+    pub async fn get(&self, wanted: Wanted, sponsor: &dyn Sponsor) -> Result<Option<Arc<Secrets>>, Failure> {
+        if wanted.1.is_empty() {
             return Ok(None);
         }
-        let mut cached = self.0.lock().await;
+        let cached = self.0.lock().get(&wanted).cloned();
         if let Some((_, secrets)) = cached.as_ref().filter(|(read, _)| read.elapsed() < FRESH_FOR) {
             return Ok(Some(secrets.clone()));
         }
         let (read, mut values) = (Instant::now(), HashMap::new());
-        for name in grant.secrets().cloned().collect::<Vec<_>>() {
-            values.extend(sponsor.secret(&name).await?.map(|value| (name, value)));
+        for name in &wanted.1 {
+            values.extend(sponsor.secret(wanted.0, name).await?.map(|value| (name.clone(), value)));
         }
-        let unchanged = cached.take().map(|(_, secrets)| secrets).filter(|secrets| secrets.values == values);
+        let unchanged = cached.map(|(_, secrets)| secrets).filter(|secrets| secrets.values == values);
         let secrets = unchanged.unwrap_or_else(|| Arc::new(Secrets { blanker: Blanker::new(values.values()), values }));
-        *cached = Some((read, secrets.clone()));
+        self.0.lock().insert(wanted, (read, secrets.clone()));
         Ok(Some(secrets))
     }
 }

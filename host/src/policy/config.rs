@@ -2,20 +2,30 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
 use super::units::{Size, Span};
-use super::{Target, UrlPattern};
-use crate::ids::AgentId;
+use super::{Model, Oidc, Target, TenantSettings, UrlPattern};
+use crate::ids::{AgentId, Name};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub agents: PathBuf,
     pub listen: String,
     pub data: PathBuf,
+    /// `postgres://USER:PASSWORD@HOST/DATABASE`, in place of SQLite in `data`.
+    pub database_url: Option<String>,
+    /// Keeps the operator's agents open to local callers although there are keys or tenants.
+    pub trust_local: bool,
+    /// How long running turns get after SIGTERM. The rest resume later.
+    pub grace: Span,
+    /// How long a task is kept after it ends. By default, an identified caller's is kept for ever.
+    pub retention: Option<Span>,
     pub public_url: Option<PublicUrl>,
     pub default_agent: Option<AgentId>,
     /// Host names that each lead to one agent, at their root.
@@ -26,6 +36,10 @@ pub struct Config {
     pub cards: Cards,
     pub push: Push,
     pub egress: Egress,
+    /// The issuer whose tokens may call the operator's agents.
+    pub oidc: Option<Oidc>,
+    pub models: BTreeMap<String, Model>,
+    pub tenants: BTreeMap<Name, Arc<TenantSettings>>,
 }
 
 impl Default for Config {
@@ -43,6 +57,14 @@ impl Default for Config {
             cards: Cards::default(),
             push: Push::default(),
             egress: Egress::default(),
+            database_url: None,
+            trust_local: false,
+            // Docker kills after ten seconds.
+            grace: Span(std::time::Duration::from_secs(8)),
+            retention: None,
+            oidc: None,
+            models: BTreeMap::new(),
+            tenants: BTreeMap::new(),
         }
     }
 }
@@ -58,7 +80,7 @@ impl Config {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct HostLimits {
     /// The body of one request.
@@ -95,34 +117,34 @@ impl Default for HostLimits {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TlsFiles {
     pub certificate: PathBuf,
     pub key: PathBuf,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cors {
     pub origins: Vec<Origin>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cards {
     /// The first signs, and all are published. With none, the host makes its own.
     pub signing_keys: Vec<PathBuf>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Push {
     /// Webhook targets beyond public HTTPS addresses.
     pub allow: Vec<UrlPattern>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Egress {
     /// Certificate authorities to trust beside the system's.
@@ -130,8 +152,9 @@ pub struct Egress {
 }
 
 /// Where callers reach the host, perhaps with a path prefix.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct PublicUrl(pub Url);
 
 impl std::str::FromStr for PublicUrl {
@@ -152,8 +175,9 @@ impl TryFrom<String> for PublicUrl {
 }
 
 /// As a browser sends it: `https://app.example.com`.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Origin(pub String);
 
 impl TryFrom<String> for Origin {
@@ -166,8 +190,9 @@ impl TryFrom<String> for Origin {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct HostName(String);
 
 impl TryFrom<String> for HostName {

@@ -4,25 +4,41 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use http::Method;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::units::{Size, Span};
-use super::{HttpRule, Target};
+use super::{AgentPattern, HttpRule, LlmGrant, Peer, PeerPlace, Target, ToolServer};
 use crate::ids::Name;
 
-#[derive(Debug, Deserialize)]
+/// An agent's limits, and all that it may reach.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grant {
+    /// Callable with no credentials.
     pub public: bool,
+    /// A resent message returns the first one's task.
     pub deduplicate: bool,
     pub protocols: Protocols,
     pub extended_card: bool,
+    /// Lists gRPC in the card. It is always served.
     pub list_grpc: bool,
+    /// Keeps the journal of a turn that succeeds too, for `agentyard replay`.
+    pub keep_journal: bool,
+    /// Other tenants' agents that may call this one.
+    pub callers: Vec<AgentPattern>,
     pub limits: Limits,
+    /// Plain values that the agent can read.
     pub config: BTreeMap<String, ConfigValue>,
     pub state: StateGrant,
     pub http: Vec<HttpRule>,
     pub files: Vec<Mount>,
+    pub peers: Vec<Peer>,
+    pub tools: Vec<ToolServer>,
+    pub llm: LlmGrant,
+    /// A tenant's folder, which its mounts are relative to and cannot leave.
+    #[serde(skip)]
+    pub home: Option<PathBuf>,
 }
 
 impl Default for Grant {
@@ -38,6 +54,12 @@ impl Default for Grant {
             state: StateGrant::default(),
             http: Vec::new(),
             files: Vec::new(),
+            keep_journal: false,
+            callers: Vec::new(),
+            peers: Vec::new(),
+            tools: Vec::new(),
+            llm: LlmGrant::default(),
+            home: None,
         }
     }
 }
@@ -50,12 +72,66 @@ impl Grant {
 
     /// Every secret that the host may add to this agent's requests.
     pub fn secrets(&self) -> impl Iterator<Item = &Name> {
-        self.http.iter().flat_map(HttpRule::secrets)
+        self.http.iter().chain(self.service_rules()).flat_map(HttpRule::secrets)
+    }
+
+    fn service_rules(&self) -> impl Iterator<Item = &HttpRule> {
+        let peers = self.peers.iter().filter_map(|peer| match &peer.place {
+            PeerPlace::Remote(remote) => Some(&*remote.rule),
+            PeerPlace::Local(_) => None,
+        });
+        peers.chain(self.tools.iter().map(|server| &*server.rule))
+    }
+
+    /// Everywhere that it may send to. A peer or a tool server counts as a POST.
+    pub fn destinations(&self) -> impl Iterator<Item = (&Method, &HttpRule)> {
+        let http = self.http.iter().flat_map(|rule| rule.methods.0.iter().map(move |method| (method, rule)));
+        http.chain(self.service_rules().map(|rule| (&rule.methods.0[0], rule)))
+    }
+
+    /// What a guest can learn of it without calling out, in a form that reads back as a grant.
+    pub fn observable(&self) -> serde_json::Value {
+        let mount = |mount: &Mount| match &mount.source {
+            MountSource::Folder(folder) => serde_json::json!({ "path": mount.path, "from": folder.to_string_lossy() }),
+            MountSource::Scratch(size) => serde_json::json!({ "path": mount.path, "scratch": size }),
+        };
+        let files: Vec<_> = self.files.iter().map(mount).collect();
+        serde_json::json!({ "limits": self.limits, "state": self.state, "config": self.config, "files": files })
+    }
+
+    pub fn local_peers(&self) -> impl Iterator<Item = &super::LocalPeer> {
+        self.peers.iter().filter_map(|peer| if let PeerPlace::Local(local) = &peer.place { Some(local) } else { None })
+    }
+
+    pub fn has_local_peers(&self) -> bool {
+        self.local_peers().next().is_some()
+    }
+
+    /// What no single table shows.
+    pub fn check(&self, models: &BTreeMap<String, super::Model>) -> Result<(), String> {
+        /// Approving a grant compares each rule with each earlier one.
+        const MAX_TABLES: usize = 1000;
+        if self.destinations().count() + self.peers.len() + self.files.len() > MAX_TABLES {
+            return Err(format!("a grant may have at most {MAX_TABLES} destinations, peers and mounts"));
+        }
+        let mut seen = std::collections::HashSet::new();
+        let peers = self.peers.iter().map(|peer| ("peer", peer.name.as_str()));
+        let tools = self.tools.iter().flat_map(|server| &server.allow).map(|tool| ("tool", tool.as_str()));
+        if let Some((kind, name)) = peers.chain(tools).find(|named| !seen.insert(*named)) {
+            return Err(format!("the {kind} {name} is granted twice, so the agent could not tell which it calls"));
+        }
+        match self.llm.models.iter().find(|model| !models.contains_key(*model)) {
+            Some(model) => {
+                Err(format!("there is no model {model:?}; the operator names models under [models] in agentyard.toml"))
+            }
+            None => Ok(()),
+        }
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
+#[schemars(with = "Vec<String>")]
 pub struct Protocols {
     pub v1: bool,
     pub v03: bool,
@@ -74,7 +150,7 @@ impl TryFrom<Vec<String>> for Protocols {
 }
 
 /// Per turn, unless noted.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub fuel: u64,
@@ -112,9 +188,42 @@ impl Default for Limits {
     }
 }
 
+macro_rules! each_limit {
+    ($action:ident) => {
+        $action!(fuel, memory, timeout, pause, turns, output, logs, requests, concurrent_requests, traffic)
+    };
+}
+
+impl Limits {
+    /// Those that are higher here than in `other`, each like "fuel from 5 to 9".
+    pub(super) fn above(&self, other: &Self) -> Vec<String> {
+        macro_rules! compare {
+            ($($limit:ident),*) => {
+                [$((self.$limit > other.$limit).then(|| format!("{} from {} to {}", stringify!($limit), other.$limit, self.$limit))),*]
+            };
+        }
+        each_limit!(compare).into_iter().flatten().collect()
+    }
+
+    /// Lowers those that are at their defaults, and names those that are still too high.
+    pub(super) fn lower_to(&mut self, ceiling: &Self) -> Vec<String> {
+        let defaults = Self::default();
+        macro_rules! lower {
+            ($($limit:ident),*) => {{
+                $(if self.$limit == defaults.$limit {
+                    self.$limit = self.$limit.min(ceiling.$limit);
+                })*
+            }};
+        }
+        each_limit!(lower);
+        self.above(ceiling).into_iter().map(|limit| format!("raising {limit}")).collect()
+    }
+}
+
 /// As the agent reads it: a string as it is, anything else as JSON.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "serde_json::Value")]
 pub struct ConfigValue(pub String);
 
 impl TryFrom<toml::Value> for ConfigValue {
@@ -133,7 +242,7 @@ impl TryFrom<toml::Value> for ConfigValue {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum StateScope {
     Task,
@@ -149,7 +258,7 @@ impl StateScope {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StateGrant {
     /// Task and context state is a caller's own conversation, so it reaches nothing and is on by default.
@@ -166,8 +275,9 @@ impl Default for StateGrant {
 }
 
 /// A folder that the agent sees at `path`.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenMount")]
+#[schemars(with = "WrittenMount")]
 pub struct Mount {
     pub path: String,
     pub source: MountSource,
@@ -175,17 +285,20 @@ pub struct Mount {
 
 #[derive(Debug)]
 pub enum MountSource {
-    /// Read-only. Written relative to the grant, and made absolute when the agent loads.
+    /// Read-only. Written relative to the grant; the operator's are made absolute when the agent loads.
     Folder(PathBuf),
     /// Empty at the start of each turn, and removed at its end.
     Scratch(Size),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WrittenMount {
+    /// Where the agent sees the folder.
     path: String,
+    /// A folder to read, relative to the grant.
     from: Option<PathBuf>,
+    /// The size of a folder to write to, which lasts one turn.
     scratch: Option<Size>,
 }
 

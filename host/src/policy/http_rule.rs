@@ -1,15 +1,18 @@
 //! One `[[http]]` table of a grant.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use http::{HeaderName, Method, header};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Reach, Target, Template, UrlPattern};
 use crate::ids::Name;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenRule")]
+#[schemars(with = "WrittenRule")]
 pub struct HttpRule {
     pub url: UrlPattern,
     pub methods: Methods,
@@ -19,16 +22,20 @@ pub struct HttpRule {
     pub query: BTreeMap<String, Template>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct WrittenRule {
     url: UrlPattern,
+    /// By default, GET and HEAD.
     #[serde(default)]
     methods: Methods,
+    /// Lets the name resolve to a private address.
     #[serde(default)]
     private: bool,
+    /// Set by the host. They may hold `{{secret.NAME}}`.
     #[serde(default)]
     headers: BTreeMap<String, Template>,
+    /// Likewise.
     #[serde(default)]
     query: BTreeMap<String, Template>,
 }
@@ -58,6 +65,26 @@ impl TryFrom<WrittenRule> for HttpRule {
 }
 
 impl HttpRule {
+    /// The rule under which the host itself speaks to a peer, a tool server or a model.
+    pub(super) fn for_service(
+        url: &str,
+        methods: &[Method],
+        private: bool,
+        headers: BTreeMap<String, Template>,
+    ) -> Result<Arc<Self>, String> {
+        if url.contains('*') {
+            return Err(format!("{url:?} must be one address, with no *"));
+        }
+        let (url, methods) = (url.to_owned().try_into()?, Methods(methods.into()));
+        Ok(Arc::new(WrittenRule { url, methods, private, headers, query: BTreeMap::new() }.try_into()?))
+    }
+
+    /// Whether this rule allows all that `other` does with this method.
+    pub fn covers(&self, method: &Method, other: &Self) -> bool {
+        self.methods.0.contains(method)
+            && self.url.covers(&other.url)
+            && [Reach::Public, self.reach].contains(&other.reach)
+    }
     pub fn allows(&self, method: &Method, target: &Target) -> bool {
         // Rails, Laravel and Express can take the method from the query.
         let mut overrides = target.url().query_pairs().filter(|(key, _)| key.eq_ignore_ascii_case("_method"));
@@ -77,8 +104,9 @@ impl HttpRule {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>")]
+#[schemars(with = "Vec<String>")]
 pub struct Methods(pub Vec<Method>);
 
 impl Default for Methods {

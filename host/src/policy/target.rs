@@ -54,6 +54,11 @@ impl Target {
         self.url.port_or_known_default().expect("http and https have default ports")
     }
 
+    /// Whether nobody on the way can read or change a request.
+    pub fn is_confidential(&self) -> bool {
+        is_confidential(self.url.scheme() == "https", &self.host().to_owned())
+    }
+
     /// Fit for a log, as the query may hold what a caller said.
     pub fn without_query(&self) -> &str {
         &self.url[..url::Position::AfterPath]
@@ -62,6 +67,15 @@ impl Target {
     pub(super) fn readings(&self) -> &[Segments; 2] {
         &self.readings
     }
+}
+
+pub(super) fn is_confidential(secure: bool, host: &Host) -> bool {
+    secure
+        || match host {
+            Host::Domain(name) => name == "localhost",
+            Host::Ipv4(address) => address.is_loopback(),
+            Host::Ipv6(address) => address.to_canonical().is_loopback(),
+        }
 }
 
 fn decode(bytes: &[u8]) -> Vec<u8> {

@@ -4,8 +4,9 @@ use serde::Deserialize;
 
 use crate::ids::Name;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Template {
     /// Each secret, with the text before it.
     secrets: Vec<(String, Name)>,

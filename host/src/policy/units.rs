@@ -3,11 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 /// Bytes, written `"256MiB"`, `"256 MB"` or as a plain number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "serde_json::Value", extend("type" = ["string", "integer"]))]
 pub struct Size(pub usize);
 
 impl Size {
@@ -44,8 +46,9 @@ impl Serialize for Size {
 }
 
 /// Written `"500ms"`, `"15m"` or `"30 days"`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "String")]
 pub struct Span(pub Duration);
 
 impl Span {

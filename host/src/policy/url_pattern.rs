@@ -9,8 +9,9 @@ use url::Host;
 use super::target::Segments;
 use super::{Reach, Target};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct UrlPattern {
     written: String,
     secure: bool,
@@ -107,13 +108,8 @@ impl UrlPattern {
         }
     }
 
-    /// Whether nobody on the way can read a request.
     pub(super) fn is_confidential(&self) -> bool {
-        match self.reach(false) {
-            Reach::Loopback => true,
-            Reach::Exactly(address) if address.to_canonical().is_loopback() => true,
-            _ => self.secure,
-        }
+        super::target::is_confidential(self.secure, &self.host)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The host's slots, memory and queue, and each agent's share of them.
+//! The host's slots, memory and queue, and the share of them that a tenant, or one of the operator's agents, may use.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::engine::KEPT_PER_SLOT;
-use super::{Program, machine};
+use super::{MAX_DEPTH, Program, machine};
+use crate::telemetry::Gauges;
 
 /// Initial memory is counted in Wasm pages.
 const PAGE: usize = 64 << 10;
@@ -37,6 +38,9 @@ struct Sizes {
 pub struct Pool {
     sizes: Sizes,
     slots: Semaphore,
+    /// Agents that may wait for others get half of the slots at depth 0, a quarter at depth 1 and so on,
+    /// so that what they wait for always finds one.
+    parents: [Semaphore; MAX_DEPTH],
     pages: Semaphore,
     growth: Stock,
     queue: Stock,
@@ -50,7 +54,20 @@ impl Pool {
 
     fn of(sizes: Sizes) -> Self {
         let (growth, queue) = (Stock(sizes.growth.into()), Stock(sizes.queue.into()));
-        Self { sizes, slots: Semaphore::new(sizes.slots), pages: Semaphore::new(sizes.pages), growth, queue }
+        let parents = std::array::from_fn(|depth| Semaphore::new((sizes.slots >> (depth + 1)).max(1)));
+        Self { sizes, slots: Semaphore::new(sizes.slots), parents, pages: Semaphore::new(sizes.pages), growth, queue }
+    }
+
+    pub fn gauges(&self) -> Gauges {
+        let Sizes { slots, pages, growth, queue } = self.sizes;
+        let memory = (pages - self.pages.available_permits()) * PAGE + growth - self.growth.0.load(Relaxed);
+        vec![
+            ("slots", "Instances that the pool can hold", slots),
+            ("slots_used", "Live instances", slots - self.slots.available_permits()),
+            ("queue_length", "Turns waiting for an instance", queue - self.queue.0.load(Relaxed)),
+            ("memory_budget_bytes", "Memory for turns, beyond what slots keep", pages * PAGE + growth),
+            ("memory_used_bytes", "How much of that is claimed", memory),
+        ]
     }
 }
 
@@ -59,6 +76,17 @@ pub struct Share {
     host: Arc<Pool>,
     /// A turn that has used up its first slice needs one of these for each further one.
     pub(super) cpu: Semaphore,
+    /// A tenant's quota on its instances' memories, and how much they hold.
+    pub memory_quota: AtomicUsize,
+    pub(super) instance_memory: AtomicUsize,
+}
+
+/// What an instance starts with. A slot comes with the memory that it keeps resident.
+#[derive(Clone, Copy)]
+struct Needs {
+    slots: u32,
+    pages: u32,
+    parent_at: Option<usize>,
 }
 
 impl Share {
@@ -67,35 +95,48 @@ impl Share {
         let most = |all: usize| (all / 4 * 3).max(all / 2).max(all.min(1));
         let Sizes { slots, pages, growth, queue } = host.sizes;
         let own = Pool::of(Sizes { slots: most(slots), pages: most(pages), growth: most(growth), queue: most(queue) });
-        Arc::new(Self { own, host: host.clone(), cpu: Semaphore::new(machine::cores()) })
+        let (cpu, memory_quota) = (Semaphore::new(machine::cores()), usize::MAX.into());
+        Arc::new(Self { own, host: host.clone(), cpu, memory_quota, instance_memory: 0.into() })
+    }
+
+    pub fn quota_has_room_for(&self, program: &Program) -> bool {
+        self.instance_memory.load(Relaxed).saturating_add(program.initial_memory) <= self.memory_quota.load(Relaxed)
     }
 
     pub(super) fn slots(&self) -> usize {
         self.own.sizes.slots
     }
 
-    /// The slots and pages that an instance starts with. A slot comes with the memory that it keeps resident.
-    fn needs(&self, program: &Program) -> (u32, u32) {
+    fn needs(&self, program: &Program, parent_at: Option<usize>) -> Needs {
         let pages = program.initial_memory.saturating_sub(KEPT_PER_SLOT).div_ceil(PAGE);
-        (program.slots, pages.min(self.own.sizes.pages) as u32)
+        let parent_at = parent_at.filter(|depth| *depth < MAX_DEPTH);
+        Needs { slots: program.slots, pages: pages.min(self.own.sizes.pages) as u32, parent_at }
     }
 
-    fn gates(&self, (slots, pages): (u32, u32)) -> [(&Semaphore, u32); 4] {
-        [(&self.own.slots, slots), (&self.own.pages, pages), (&self.host.slots, slots), (&self.host.pages, pages)]
+    fn gates(&self, Needs { slots, pages, parent_at }: Needs) -> impl Iterator<Item = (&Semaphore, u32)> {
+        let parents =
+            parent_at.into_iter().flat_map(|depth| [(&self.own.parents[depth], 1), (&self.host.parents[depth], 1)]);
+        let rest =
+            [(&self.own.slots, slots), (&self.own.pages, pages), (&self.host.slots, slots), (&self.host.pages, pages)];
+        parents.chain(rest).filter(|(_, count)| *count > 0)
     }
 
-    pub fn try_seat(self: &Arc<Self>, program: &Program) -> Option<Seat> {
-        let needs = self.needs(program);
-        let [a, b, c, d] = self.gates(needs).map(|(gate, count)| gate.try_acquire_many(count).ok());
-        [a?, b?, c?, d?].into_iter().for_each(SemaphorePermit::forget);
+    /// `parent_at` is its depth in a call tree, if it may call peers on this host.
+    pub fn try_seat(self: &Arc<Self>, program: &Program, parent_at: Option<usize>) -> Option<Seat> {
+        let needs = self.needs(program, parent_at);
+        let mut held: [Option<SemaphorePermit>; 6] = Default::default();
+        for (permit, (gate, count)) in held.iter_mut().zip(self.gates(needs)) {
+            *permit = Some(gate.try_acquire_many(count).ok()?);
+        }
+        held.into_iter().flatten().for_each(SemaphorePermit::forget);
         Some(Seat { share: self.clone(), needs })
     }
 
     /// Waits in line, holding no instance.
-    pub async fn seat(self: &Arc<Self>, program: &Program) -> Seat {
-        let needs = self.needs(program);
+    pub async fn seat(self: &Arc<Self>, program: &Program, parent_at: Option<usize>) -> Seat {
+        let needs = self.needs(program, parent_at);
         let mut held = Vec::new();
-        for (gate, count) in self.gates(needs) {
+        for (gate, count) in Vec::from_iter(self.gates(needs)) {
             held.push(gate.acquire_many(count).await.expect("never closed"));
         }
         held.into_iter().for_each(SemaphorePermit::forget);
@@ -123,24 +164,24 @@ impl Share {
 /// Room for one instance.
 pub struct Seat {
     pub(super) share: Arc<Share>,
-    needs: (u32, u32),
+    needs: Needs,
 }
 
 impl Seat {
     pub(super) fn memory(&self) -> usize {
-        KEPT_PER_SLOT + self.needs.1 as usize * PAGE
+        KEPT_PER_SLOT + self.needs.pages as usize * PAGE
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.share.gates(self.needs).into_iter().for_each(|(gate, count)| gate.add_permits(count as usize));
+        self.share.gates(self.needs).for_each(|(gate, count)| gate.add_permits(count as usize));
     }
 }
 
 /// Given back when dropped.
 pub struct Reservation {
-    share: Arc<Share>,
+    pub(super) share: Arc<Share>,
     stock: fn(&Pool) -> &Stock,
     amount: usize,
 }

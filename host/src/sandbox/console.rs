@@ -1,18 +1,20 @@
-//! Carries a guest's stdout, stderr and `log` lines to the operator's log, up to its limit.
+//! Carries a guest's stdout, stderr and `log` lines to the operator's log and the task's timeline, up to its limit.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tracing::Level;
+
 use tracing::field::display;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
-use super::Stop;
-use crate::ids::{AgentId, TaskId};
+use super::journal::Mode;
+use super::{Briefing, Journal, Run, Stop, Turn};
+use crate::a2a::Message;
 use crate::policy::Size;
+use crate::telemetry::{Level, Note, NoteKind};
 
 /// About what the host adds to each line, so that a flood of empty ones is bounded too.
 const LINE_OVERHEAD: usize = 128;
@@ -20,7 +22,9 @@ const MAX_LINE: usize = 16 << 10;
 
 pub struct Console {
     /// None during `describe`.
-    source: Option<(AgentId, TaskId)>,
+    source: Option<(Arc<Briefing>, Arc<Message>)>,
+    turn: Option<Arc<dyn Turn>>,
+    journal: Arc<Journal>,
     limit: Size,
     state: Mutex<State>,
 }
@@ -39,20 +43,33 @@ pub enum Stream {
 }
 
 impl Console {
-    pub fn new(source: Option<(AgentId, TaskId)>, limit: Size) -> Arc<Self> {
-        Arc::new(Self { source, limit, state: Mutex::default() })
+    pub fn new(run: &Run) -> Arc<Self> {
+        let source = run.told.as_ref().map(|(briefing, conversation)| (briefing.clone(), conversation.message.clone()));
+        let (turn, journal) = (run.turn.clone(), run.journal.clone());
+        Arc::new(Self { source, turn, journal, limit: run.grant.limits.logs, state: Mutex::default() })
     }
 
     pub fn log(&self, level: Level, text: &str) -> Result<(), Stop> {
         self.spend(&mut self.state.lock(), LINE_OVERHEAD + text.len())?;
-        self.emit(level, "log", text);
+        self.pass_on(level, NoteKind::Log, text);
         Ok(())
     }
 
-    /// For the host's own account of a turn, which the limit does not cover.
-    pub fn report(&self, text: &str) {
+    /// The host's own account of why a turn stopped, which the limit does not cover.
+    pub fn report(&self, stop: &Stop, error: &wasmtime::Error) {
+        let (kind, cause) = match stop {
+            Stop::Canceled | Stop::Superseded | Stop::JournalEnds => return,
+            Stop::Trap => (NoteKind::Crash, error.root_cause().to_string()),
+            Stop::Diverged(how) => (NoteKind::Crash, format!("The rerun diverged: {how}.")),
+            Stop::Limit { .. } | Stop::HostMemory => (NoteKind::Limit, stop.to_string()),
+            _ => (NoteKind::Crash, stop.to_string()),
+        };
+        let backtrace = error.downcast_ref::<wasmtime::WasmBacktrace>().map(ToString::to_string).unwrap_or_default();
+        // A guest names its own functions, so the log gets the backtrace only as a note cuts it.
+        let note = Note::now(kind, &cause).with_detail(&backtrace);
         self.flush();
-        self.emit(Level::WARN, "host", text);
+        self.emit(Level::Warn, "host", &note.detail.iter().fold(note.text.clone(), |text, more| text + "\n" + more));
+        self.turn.iter().for_each(|turn| turn.note(note.clone()));
     }
 
     pub fn pipe(self: &Arc<Self>, stream: Stream) -> Pipe {
@@ -85,23 +102,34 @@ impl Console {
 
     fn end_line(&self, state: &mut State, stream: Stream) {
         let line = std::mem::take(&mut state.partial[stream as usize]);
-        let (level, name) = [(Level::INFO, "stdout"), (Level::WARN, "stderr")][stream as usize];
+        let (level, kind) = [(Level::Info, NoteKind::Stdout), (Level::Warn, NoteKind::Stderr)][stream as usize];
         if !line.trim_ascii().is_empty() {
-            self.emit(level, name, &String::from_utf8_lossy(line.trim_ascii_end()));
+            self.pass_on(level, kind, &String::from_utf8_lossy(line.trim_ascii_end()));
+        }
+    }
+
+    /// What a resumed turn says while it catches up, it has said before.
+    fn pass_on(&self, level: Level, kind: NoteKind, text: &str) {
+        if self.journal.mode() != Some(Mode::Resume) {
+            self.emit(level, kind.as_str(), text);
+            self.turn.iter().for_each(|turn| turn.note(Note { level: Some(level), ..Note::now(kind, text) }));
         }
     }
 
     /// The text goes in a field, which the log quotes, so it cannot forge a line or drive a terminal.
     fn emit(&self, level: Level, from: &str, text: &str) {
-        let (agent, task) = self.source.as_ref().map(|(agent, task)| (display(agent), display(task))).unzip();
+        let (briefing, task) = self.source.as_ref().map(|(briefing, message)| (briefing, &*message.task_id)).unzip();
+        let (tenant, agent) =
+            briefing.map(|briefing| (briefing.agent.tenant.0.as_ref().map(display), display(&briefing.agent))).unzip();
+        let (tenant, trace) = (tenant.flatten(), briefing.map(|briefing| format!("{:032x}", briefing.trace_id)));
         macro_rules! at {
-            ($($level:ident),*) => {
-                $(if level == Level::$level {
-                    tracing::event!(Level::$level, agent, task, text, "{from}");
-                })*
+            ($($level:ident: $own:ident),*) => {
+                match level {
+                    $(Level::$level => tracing::event!(tracing::Level::$own, tenant, agent, task, trace, text, "{from}"),)*
+                }
             };
         }
-        at!(DEBUG, INFO, WARN, ERROR);
+        at!(Debug: DEBUG, Info: INFO, Warn: WARN, Error: ERROR);
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::wit::model as wit;
+use super::journal::PeerUpdate;
+use super::wit::{model as wit, peers};
 use super::{Ending, Outcome, Stop};
 use crate::a2a::{self, Artifact, Content, Json, MAX_LIST, Message, Part, Parts, Role, State};
 use crate::ids::unique_id;
@@ -32,6 +33,35 @@ pub fn message_to_guest(message: &Message) -> wit::Message {
     }
 }
 
+pub fn update_to_guest(update: &PeerUpdate) -> peers::Update {
+    let parts = |parts: &Parts| parts.iter().map(|part| part_to_guest(part)).collect();
+    let artifact = |artifact: &Arc<Artifact>| {
+        let Artifact { artifact_id, name, description, metadata, extensions, .. } = &**artifact;
+        let has_details = !description.is_empty() || metadata.is_some() || !extensions.is_empty();
+        let details = Extra {
+            description: Some(description.clone()),
+            metadata: metadata.clone(),
+            extensions: extensions.clone(),
+            ..Extra::default()
+        };
+        wit::Artifact {
+            id: Some(artifact_id.clone()),
+            name: (!name.is_empty()).then(|| name.clone()),
+            parts: parts(&artifact.parts),
+            details: has_details.then(|| serde_json::to_string(&details).expect("plain data")),
+        }
+    };
+    peers::Update {
+        peer: update.peer.clone(),
+        task_id: update.task_id.clone(),
+        context_id: update.context_id.clone(),
+        state: update.state.clone(),
+        message: parts(&update.message),
+        artifacts: update.artifacts.iter().map(artifact).collect(),
+        last: update.last,
+    }
+}
+
 fn part_to_guest(part: &Part) -> wit::Part {
     let if_set = |text: &String| (!text.is_empty()).then(|| text.clone());
     wit::Part {
@@ -56,14 +86,14 @@ fn json(text: String, what: &str) -> Result<Json, Stop> {
 }
 
 /// What a message or an artifact may carry beside its parts.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Extra {
     description: Option<String>,
     metadata: Option<Json>,
     #[serde(deserialize_with = "a2a::bounded_list")]
     extensions: Vec<String>,
-    #[serde(deserialize_with = "a2a::bounded_list")]
+    #[serde(deserialize_with = "a2a::bounded_list", skip_serializing)]
     reference_task_ids: Vec<String>,
 }
 
@@ -71,7 +101,7 @@ fn details(text: Option<String>) -> Result<Extra, Stop> {
     text.map_or(Ok(Extra::default()), |text| a2a::parse(&text).map_err(|fault| invalid(format!("details: {fault}"))))
 }
 
-fn parts(parts: Vec<wit::Part>) -> Result<Parts, Stop> {
+pub fn parts(parts: Vec<wit::Part>) -> Result<Parts, Stop> {
     let convert = |part: wit::Part| {
         let content = match part.content {
             wit::Content::Text(text) => Content::Text(text),

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use chacha20::ChaCha12Rng;
+use rand::{RngExt, SeedableRng};
 use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Engine, Store, Trap, UpdateDeadline};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -10,11 +12,11 @@ use wasmtime_wasi_http::{FieldMapError, WasiHttpCtx, WasiHttpCtxView, WasiHttpVi
 use super::console::{Console, Stream};
 use super::engine::MAX_STACK;
 use super::imports::files::Files;
-use super::imports::http::Outbound;
+use super::imports::http::Hooks;
 use super::limiter::Limiter;
-use super::{Halt, Seat, Stop, Turn};
-use crate::egress::Outlet;
-use crate::policy::{Grant, Limits, Size};
+use super::{Briefing, Conversation, Journal, Outside, Run, Seat, Stop, Tree, Turn};
+use crate::a2a::Timestamp;
+use crate::policy::{Grant, Size};
 
 const MAX_HANDLES: usize = 2048;
 /// For one set of headers, and for one write to a request's body.
@@ -30,50 +32,50 @@ pub struct Guest {
     /// Made at first use, as many turns call no WASI at all.
     wasi: Option<WasiCtx>,
     http: WasiHttpCtx,
-    pub outbound: Outbound,
+    pub hooks: Hooks,
     pub files: Files,
     pub limiter: Limiter,
     pub console: Arc<Console>,
     pub grant: Arc<Grant>,
-    turn: Option<Arc<dyn Turn>>,
+    pub journal: Arc<Journal>,
+    pub turn: Option<Arc<dyn Turn>>,
+    told: Option<(Arc<Briefing>, Conversation)>,
+    /// Made at the first call out, as most turns make none.
+    outside: Option<Arc<dyn Outside>>,
+    tree: Arc<Tree>,
+    /// Its own limit, or what its call tree had left.
+    fuel: u64,
+    pub fuel_used: u64,
 }
 
-/// None of these for `describe`.
-pub type Links = Option<(Arc<dyn Turn>, Arc<Outlet>)>;
-
 impl Guest {
-    pub fn store(
-        engine: &Engine,
-        grant: Arc<Grant>,
-        links: Links,
-        seat: &Seat,
-        halt: &Arc<Halt>,
-        scratch: &std::path::Path,
-    ) -> wasmtime::Result<Store<Self>> {
-        let turn = links.as_ref().map(|(turn, _)| turn.clone());
-        let source = turn.as_ref().map(|turn| turn.names()).map(|(agent, task)| (agent.clone(), task));
-        let console = Console::new(source, grant.limits.logs);
-
-        let mut wasi = (!grant.files.is_empty()).then(|| wasi_builder(&console));
-        let files =
-            wasi.as_mut().map(|wasi| Files::mount(&grant.files, scratch, wasi)).transpose()?.unwrap_or_default();
+    pub fn store(engine: &Engine, run: Run, seat: &Seat, scratch: &std::path::Path) -> wasmtime::Result<Store<Self>> {
+        let console = Console::new(&run);
+        let Run { grant, told, turn, journal, tree, halt, .. } = run;
+        let mut wasi = (!grant.files.is_empty()).then(|| wasi_builder(&console, &told));
+        let files = wasi.as_mut().map(|wasi| Files::mount(&grant, scratch, wasi)).transpose()?.unwrap_or_default();
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(MAX_HANDLE_SIZE);
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
-        let (fuel, limiter) = (grant.limits.fuel, Limiter::new(grant.limits.memory, seat, halt.clone()));
-        let outbound = Outbound::new(grant.clone(), links);
+        let (fuel, limiter) = (grant.limits.fuel.min(tree.fuel.left()), Limiter::new(grant.limits.memory, seat, halt));
         let guest = Self {
             table,
             wasi: wasi.as_mut().map(WasiCtxBuilder::build),
             http,
-            outbound,
+            hooks: Hooks::default(),
             files,
             limiter,
             console,
             grant,
+            journal,
             turn,
+            told,
+            outside: None,
+            tree,
+            fuel,
+            fuel_used: 0,
         };
         let mut store = Store::new(engine, guest);
         store.limiter_async(|guest| &mut guest.limiter);
@@ -84,33 +86,67 @@ impl Guest {
         // The first tick may be a moment away, and a turn that pauses costs a second commit.
         store.set_epoch_deadline(2);
         store.epoch_deadline_callback(|mut store| {
-            let guest = store.data_mut();
+            let (left, guest) = (store.get_fuel()?, store.data_mut());
+            guest.charge_fuel(left)?;
             guest.limiter.charge_handles(guest.table.iter_mut().count() * MAX_HANDLE_SIZE)?;
             Ok(UpdateDeadline::Yield(1))
         });
         Ok(store)
     }
 
-    pub fn turn(&self) -> wasmtime::Result<&dyn Turn> {
-        Ok(self.turn.as_deref().ok_or_else(|| Stop::Invalid("`describe` used an import that needs a task".into()))?)
+    /// Counts what was used since the last time against the call tree.
+    pub fn charge_fuel(&mut self, left: u64) -> Result<(), Stop> {
+        let more = self.fuel.saturating_sub(left).saturating_sub(self.fuel_used);
+        self.fuel_used += more;
+        if self.tree.fuel.spend(more) { Ok(()) } else { Err(self.tree.out_of_fuel()) }
+    }
+
+    pub fn turn(&self) -> Result<&dyn Turn, Stop> {
+        self.turn.as_deref().ok_or_else(no_task)
+    }
+
+    pub fn told(&self) -> Result<&(Arc<Briefing>, Conversation), Stop> {
+        self.told.as_ref().ok_or_else(no_task)
+    }
+
+    pub fn began(&self) -> Timestamp {
+        self.told.as_ref().map_or_else(Timestamp::now, |(briefing, _)| briefing.started)
+    }
+
+    pub fn outside(&mut self) -> Option<Arc<dyn Outside>> {
+        let turn = self.turn.as_ref()?;
+        Some(self.outside.get_or_insert_with(|| turn.clone().outside()).clone())
     }
 }
 
-fn wasi_builder(console: &Arc<Console>) -> WasiCtxBuilder {
+fn no_task() -> Stop {
+    Stop::Invalid("`describe` used an import that needs a task".into())
+}
+
+fn wasi_builder(console: &Arc<Console>, told: &Option<(Arc<Briefing>, Conversation)>) -> WasiCtxBuilder {
     let mut wasi = WasiCtx::builder();
+    if let Some((briefing, _)) = told {
+        // This generator's output is fixed by its seed in every release, which a replay file relies on.
+        let seed = briefing.seed.map(u128::to_le_bytes);
+        let mut random = ChaCha12Rng::from_seed(std::array::from_fn(|byte| seed[byte / 16][byte % 16]));
+        wasi.insecure_random_seed(random.random())
+            .insecure_random(ChaCha12Rng::from_rng(&mut random))
+            .secure_random(random);
+    }
     wasi.stdout(console.pipe(Stream::Stdout)).stderr(console.pipe(Stream::Stderr));
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(MAX_RANDOM.0 as u64);
     wasi
 }
 
 /// Names the limit behind a trap, if there is one.
-pub fn diagnose(error: &wasmtime::Error, limits: &Limits) -> Stop {
+pub fn diagnose(error: &wasmtime::Error, guest: &Guest) -> Stop {
     // Wasmtime has no public type for these.
     let says = |text: &str| error.root_cause().to_string().contains(text);
     if let Some(stop) = error.downcast_ref::<Stop>() {
         stop.clone()
     } else if let Some(Trap::OutOfFuel) = error.downcast_ref() {
-        Stop::limit("ran out of fuel", "fuel", limits.fuel)
+        let own = guest.grant.limits.fuel;
+        if guest.fuel < own { guest.tree.out_of_fuel() } else { Stop::limit("ran out of fuel", "fuel", own) }
     } else if let Some(Trap::StackOverflow) = error.downcast_ref() {
         Stop::limit("recursed too deep", "stack", Size(MAX_STACK))
     } else if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || says("store handle limit exceeded") {
@@ -131,7 +167,7 @@ pub fn diagnose(error: &wasmtime::Error, limits: &Limits) -> Stop {
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView {
-            ctx: self.wasi.get_or_insert_with(|| wasi_builder(&self.console).build()),
+            ctx: self.wasi.get_or_insert_with(|| wasi_builder(&self.console, &self.told).build()),
             table: &mut self.table,
         }
     }
@@ -139,6 +175,6 @@ impl WasiView for Guest {
 
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { ctx: &mut self.http, table: &mut self.table, hooks: &mut self.outbound }
+        WasiHttpCtxView { ctx: &mut self.http, table: &mut self.table, hooks: &mut self.hooks }
     }
 }

@@ -1,6 +1,7 @@
 //! Counts an instance's memories and tables together, against its grant and the host's budget.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use wasmtime::{ResourceLimiterAsync, Result};
@@ -46,12 +47,23 @@ impl Limiter {
         if possible {
             self.reserve(used)?;
             self.used = used;
+            let share = &self.growth.share;
+            let quota = Size(share.memory_quota.load(Relaxed));
+            if share.instance_memory.fetch_add(more, Relaxed) + more > quota.0 {
+                return Err(Stop::limit("needs more memory than its tenant has left", "quota memory", quota).into());
+            }
         }
         if self.used > HEAVY && !self.halt.is_heavy() {
             self.halt.mark_heavy();
             tokio::task::yield_now().await;
         }
         Ok(possible)
+    }
+}
+
+impl Drop for Limiter {
+    fn drop(&mut self) {
+        self.growth.share.instance_memory.fetch_sub(self.used, Relaxed);
     }
 }
 

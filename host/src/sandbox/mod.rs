@@ -1,5 +1,6 @@
 //! Runs one turn of one component in a fresh instance, under limits.
 
+mod briefing;
 mod capacity;
 mod compile;
 mod console;
@@ -7,12 +8,15 @@ mod convert;
 mod engine;
 mod guest;
 mod imports;
+pub mod journal;
 mod limiter;
 mod machine;
 mod program;
+mod replay;
 mod run;
 mod scheduler;
 mod stop;
+mod tree;
 mod turn;
 
 use std::path::PathBuf;
@@ -21,12 +25,17 @@ use std::sync::Arc;
 use wasmtime::Engine;
 use wasmtime::component::Linker;
 
+pub use briefing::{Briefing, Conversation};
 pub use capacity::{Reservation, Seat, Share};
 pub use compile::compile_in_this_process;
+pub use imports::files::open_mount;
+pub use journal::Journal;
 pub use program::Program;
-pub use run::{Finished, Run, Usage};
+pub use replay::{ReplayFile, Verdict};
+pub use run::{Finished, Run};
 pub use stop::{Halt, Stop};
-pub use turn::{Ending, Outcome, StateChange, StateResult, Turn};
+pub use tree::{Allowance, MAX_DEPTH, Tree};
+pub use turn::{Ending, Feed, Order, Outcome, Outside, Request, StateChange, StateResult, Turn};
 
 use self::capacity::Pool;
 use self::compile::Compiler;
@@ -45,6 +54,7 @@ mod wit {
             "agentyard:agent/state": async | trappable,
             "agentyard:agent/calls": async | trappable,
             "agentyard:agent/http.response": async | trappable,
+            "agentyard:agent/peers.next": async | trappable,
             default: trappable,
         },
         exports: { default: async },
@@ -84,6 +94,10 @@ impl Sandbox {
             engine,
             scratch,
         })
+    }
+
+    pub fn gauges(&self) -> crate::telemetry::Gauges {
+        self.pool.gauges()
     }
 
     /// A claim on the host's capacity, for turns that should wait for each other and not for strangers.

@@ -41,6 +41,11 @@ impl Sandbox {
         tokio::task::block_in_place(|| self.link(&path))
     }
 
+    /// If this fails, the next tidying removes it.
+    pub fn forget_compiled(&self, digest: Digest) {
+        let _ = std::fs::remove_file(self.compiler.path(digest));
+    }
+
     /// Removes all other compiled code.
     pub fn keep_compiled(&self, digests: &[Digest]) -> std::io::Result<()> {
         self.compiler.keep(digests)

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tokio::sync::Notify;
 
+use crate::a2a::State;
+
 /// Its text is what the caller is told, so it holds nothing that the guest wrote to its log.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Stop {
@@ -21,9 +23,31 @@ pub enum Stop {
     Canceled,
     #[error("The host failed while running this task. Its log has the details.")]
     HostFault,
+    #[error("The task was stopped, because its tenant was suspended.")]
+    Suspended,
+    #[error("The task waited too long for input (limit: pause).")]
+    Unanswered,
+    #[error(
+        "The turn was cut off by a crash or restart of the host, and cannot be resumed: {0}. It may have been partly carried out."
+    )]
+    Unresumable(String),
+    /// Its detail quotes the guest, so it goes to the timeline alone.
+    #[error(
+        "The turn was cut off by a crash or restart of the host, and diverged from its journal when it ran again. It may have been partly carried out."
+    )]
+    Diverged(String),
+    /// Only in a replay.
+    #[error("The recording ends here.")]
+    JournalEnds,
+    /// Another attempt has the turn, so this one's end is never stored.
+    #[error("The turn is now someone else's.")]
+    Superseded,
 }
 
 impl Stop {
+    pub fn state(&self) -> State {
+        if matches!(self, Self::Canceled) { State::Canceled } else { State::Failed }
+    }
     pub fn limit(what: &'static str, name: &'static str, value: impl Display) -> Self {
         Self::Limit { what, name, value: value.to_string() }
     }

@@ -19,6 +19,7 @@ use crate::a2a::card::{self, Offer};
 use crate::a2a::{Result, Version};
 use crate::catalog::Agent;
 use crate::ids::{AgentId, Digest};
+use crate::policy::Reader;
 
 const CACHE_CONTROL: HeaderValue = HeaderValue::from_static("public, max-age=60");
 /// Callers choose part of the key, so the cache starts over when it holds this much.
@@ -80,8 +81,8 @@ impl Server {
         let base = self.base_url(head, by_own_name);
         let root = base.as_str().trim_end_matches('/');
         let url = if by_own_name { root.to_owned() } else { format!("{root}{}", agent.id.path()) };
-        let variant =
-            Variant { url, extended, needs_credentials: !agent.grant.public && self.identify(head).is_none() };
+        let is_open = agent.grant.public || (agent.id.tenant.is_operator() && self.is_local(head));
+        let variant = Variant { url, extended, needs_credentials: !is_open };
 
         let keys = self.cards.signer.keys();
         let made_from = (Arc::downgrade(agent), Arc::downgrade(&keys));
@@ -136,6 +137,11 @@ fn render(agent: &Agent, base: &Url, variant: &Variant) -> Value {
         protocols: &protocols.into_iter().filter_map(|(served, version)| served.then_some(version)).collect::<Vec<_>>(),
         has_extended_card: grant.extended_card,
         needs_credentials: variant.needs_credentials,
+        oidc: agent.settings.oidc.as_ref().map(|oidc| (oidc.issuer.discovery(), &oidc.scopes[..])),
+        enforced: variant.extended.then(|| {
+            let digest = format!("sha256:{}", agent.component.digest());
+            serde_json::json!({ "digest": digest, "limits": grant.limits, "reaches": grant.in_words(Reader::Caller) })
+        }),
     };
-    card::render(&agent.component.description, &offer, variant.extended)
+    card::render(&agent.component.description, &offer)
 }

@@ -45,8 +45,8 @@ impl Search {
 }
 
 impl Server {
-    pub(super) fn directory(&self, head: &Head) -> Result<Response> {
-        let search: Search = rest::query(head)?;
+    pub(super) async fn directory(&self, head: &Head) -> Result<Response> {
+        let (search, proof): (Search, _) = (rest::query(head)?, self.prove(head, None).await?);
         let size = search.page_size.unwrap_or(MAX_PAGE);
         if !(1..=MAX_PAGE).contains(&size) {
             return Err(Error::invalid("pageSize", format!("must be from 1 to {MAX_PAGE}")));
@@ -57,7 +57,7 @@ impl Server {
         tokio::task::block_in_place(|| {
             let mut found = self.catalog.agents().into_iter().filter(|agent| {
                 after.as_ref().is_none_or(|after| agent.id > *after)
-                    && self.authorize(head, agent.clone()).is_ok()
+                    && proof.identity_at(agent).is_ok()
                     && search.matches(agent)
             });
             let page: Vec<_> = found.by_ref().take(size).collect();

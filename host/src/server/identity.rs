@@ -6,11 +6,17 @@ use http::header;
 use http::uri::Authority;
 
 use super::{Head, Server};
-use crate::ids::{AgentId, Caller};
+use crate::a2a::Result;
+use crate::ids::{AgentId, Tenant};
+use crate::tasks::Proof;
 
 const FORWARDING: [&str; 6] = ["forwarded", "via", "x-real-ip", "x-client-ip", "true-client-ip", "cf-connecting-ip"];
 
 impl Head {
+    pub fn bearer(&self) -> Option<&str> {
+        let (scheme, token) = self.header(header::AUTHORIZATION).trim().split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+    }
     pub fn authority(&self) -> Option<Authority> {
         let from_header = || Authority::try_from(self.parts.headers.get(header::HOST)?.as_bytes()).ok();
         self.parts.uri.authority().cloned().or_else(from_header).filter(|authority| !authority.as_str().contains('@'))
@@ -24,12 +30,22 @@ pub fn is_loopback_name(authority: &Authority) -> bool {
 }
 
 impl Server {
-    /// None if the request proves no identity.
-    pub(super) fn identify(&self, head: &Head) -> Option<Caller> {
-        self.is_local(head).then_some(Caller::Local)
+    /// A key or token that is not valid is an error, and never quietly taken for none. `tenant` is whose issuer
+    /// counts, where that is known.
+    pub(super) async fn prove(&self, head: &Head, tenant: Option<&Tenant>) -> Result<Proof> {
+        if let Some(token) = head.bearer()
+            && let Some(credential) = self.catalog.tenants.authenticate(token, tenant).await?
+        {
+            return Ok(Proof::Credential(credential));
+        }
+        Ok(if self.is_local(head) { Proof::Local } else { Proof::None })
     }
 
-    fn is_local(&self, head: &Head) -> bool {
+    pub(super) fn is_local(&self, head: &Head) -> bool {
+        // A proxy that adds no header looks local, and a host with keys or tenants is likely behind one.
+        if self.catalog.tenants.is_guarded() && !self.config.trust_local {
+            return false;
+        }
         let headers = &head.parts.headers;
         let Some(authority) = head.authority().filter(is_loopback_name) else { return false };
         let is_own_origin = |origin: &http::HeaderValue| {

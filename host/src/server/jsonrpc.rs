@@ -123,7 +123,7 @@ impl Server {
         exchange: &mut Exchange,
     ) -> Result<Response> {
         // A stranger's body is not worth reading.
-        let call = self.authorize(head, self.catalog.agent(&agent?).await?)?;
+        let call = self.authorize(head, &agent?).await?;
         head.require_json()?;
         let (version, operation) = self.read(payload, &call.agent.share, 0, |body| exchange.parse(head, body)).await?;
         let call = call.speaking(version)?;

@@ -1,12 +1,15 @@
 //! The listener, authentication, and thin bindings over the task service.
 
+mod admin;
 mod cards;
+mod console;
 mod directory;
 mod grpc;
 mod held;
 mod identity;
 mod jsonrpc;
 mod listener;
+mod mcp;
 mod reload;
 mod request;
 mod response;
@@ -18,6 +21,7 @@ mod tls;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use futures_util::{StreamExt, stream};
 use http::request::Parts;
 
 pub use listener::listen;
@@ -26,23 +30,27 @@ pub use tls::Certificate;
 
 use self::cards::Cards;
 use crate::a2a::{Error, ErrorKind, Operation, Output, Result};
-use crate::catalog::{Agent, Catalog};
+use crate::catalog::Catalog;
 use crate::ids::AgentId;
 use crate::policy::Config;
 use crate::sandbox::Share;
+use crate::store::Store;
 use crate::tasks::{Call, Reply, Service, Updates};
+use crate::telemetry::Trace;
 
 pub struct Server {
     config: Arc<Config>,
     address: SocketAddr,
+    store: Arc<Store>,
     catalog: Arc<Catalog>,
     service: Arc<Service>,
     cards: Cards,
-    /// Pays for gRPC requests while they are read, as only the body names their agent.
+    /// Pays for gRPC and MCP requests while they are read, as only the body names their agent.
     bodies: Arc<Share>,
 }
 
 /// A request's head, and the local address that it came in on.
+#[derive(Clone)]
 struct Head {
     parts: Parts,
     local: SocketAddr,
@@ -57,22 +65,48 @@ impl Server {
     pub fn new(
         config: Arc<Config>,
         address: SocketAddr,
+        store: Arc<Store>,
         catalog: Arc<Catalog>,
         service: Arc<Service>,
         signer: Arc<Signer>,
     ) -> Arc<Self> {
         let bodies = catalog.library.sandbox.share();
-        Arc::new(Self { config, address, catalog, service, cards: Cards::new(signer), bodies })
+        Arc::new(Self { config, address, store, catalog, service, cards: Cards::new(signer), bodies })
     }
 
-    fn authorize(&self, head: &Head, agent: Arc<Agent>) -> Result<Call> {
-        Call::authorize(agent, self.identify(head), &head.extensions())
+    async fn authorize(&self, head: &Head, agent: &AgentId) -> Result<Call> {
+        let proof = self.prove(head, Some(&agent.tenant)).await?;
+        Call::authorize(
+            self.catalog.agent(agent).await?,
+            &proof,
+            &head.extensions(),
+            Trace::from_headers(&head.parts.headers),
+        )
+    }
+
+    /// A stream lasts no longer than the right to open it.
+    fn while_allowed(&self, call: &Call, updates: Updates) -> Updates {
+        if call.credential.is_none() && call.agent.id.tenant.is_operator() {
+            return updates;
+        }
+        let (tenants, credential, callee) =
+            (self.catalog.tenants.clone(), call.credential.clone(), call.agent.account.clone());
+        let lapse = Box::pin(async move { tenants.lapse(credential.as_deref(), &callee).await });
+        let guarded = stream::unfold(Some((updates, lapse)), async |state| {
+            let (mut updates, mut lapse) = state?;
+            tokio::select! {
+                biased;
+                error = &mut lapse => Some((Err(error), None)),
+                update = updates.next() => Some((update?, Some((updates, lapse)))),
+            }
+        });
+        guarded.boxed()
     }
 
     async fn execute(&self, head: &Head, call: &Call, operation: Operation) -> Result<Answer> {
         Ok(match self.service.execute(call, operation).await? {
             Reply::Output(output) => Answer::Output(output),
-            Reply::Stream(updates) => Answer::Stream(updates),
+            Reply::Stream(updates) => Answer::Stream(self.while_allowed(call, updates)),
             Reply::ExtendedCard => Answer::Output(Output::Card(self.card(head, &call.agent, true).json.clone())),
         })
     }

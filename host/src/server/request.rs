@@ -88,21 +88,32 @@ impl Drop for Payload {
 
 impl Server {
     /// Reads the body and hands it to `parse`. `framing` bytes do not count towards the limit.
-    pub(super) async fn read<T>(
+    pub(super) fn read<T>(
         &self,
-        mut payload: Payload,
+        payload: Payload,
         payer: &Arc<Share>,
         framing: usize,
         parse: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> impl Future<Output = Result<T>> {
+        payload.read(payer, ("request", self.config.limits.request), framing, parse)
+    }
+}
+
+impl Payload {
+    pub async fn read<T>(
+        mut self,
+        payer: &Arc<Share>,
+        (name, limit): (&str, crate::policy::Size),
+        framing: usize,
+        parse: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<T> {
-        let limit = self.config.limits.request;
         let fits = |size: usize| match size <= limit.0.saturating_add(framing) {
             true => Ok(()),
-            false => Err(ErrorKind::TooLarge.error(format!("the request is too large (limit: request = {limit})"))),
+            false => Err(ErrorKind::TooLarge.error(format!("the request is too large (limit: {name} = {limit})"))),
         };
-        let body = payload.body.as_mut().expect("taken only below");
+        let body = self.body.as_mut().expect("taken only below");
         fits(body.size_hint().lower() as usize)?;
-        payload.withheld = false;
+        self.withheld = false;
 
         let (started, mut memory) = (Instant::now(), payer.memory());
         let (mut chunks, mut size) = (Vec::<Bytes>::new(), 0);
@@ -128,7 +139,7 @@ impl Server {
                 chunks.drain(..).for_each(|chunk| joined.extend_from_slice(&chunk));
             }
         }
-        payload.body = None;
+        self.body = None;
         let whole = chunks.first().map_or(&joined[..], |only| only);
         crate::heavy::run(size, || parse(whole))
     }

@@ -48,15 +48,18 @@ pub fn json(content_type: &'static str, value: &impl Serialize) -> Response {
 /// Sets the HTTP status of an error, and the headers that go with it.
 pub fn with_status(mut response: Response, error: &Error) -> Response {
     *response.status_mut() = error.kind.codes().http;
-    let headers = response.headers_mut();
-    match error.kind {
-        ErrorKind::Unauthenticated => {
-            drop(headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
-        }
-        ErrorKind::Unavailable => drop(headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"))),
-        _ => {}
+    if error.kind == ErrorKind::Unauthenticated {
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
+    response.headers_mut().extend(error.kind.retry_after().map(|seconds| (header::RETRY_AFTER, seconds.into())));
+    count_refusal(error);
     response
+}
+
+pub fn count_refusal(error: &Error) {
+    if error.kind.is_transport() {
+        crate::telemetry::METRICS.refusal(error.kind.codes().reason);
+    }
 }
 
 /// A `google.rpc.Status`.

@@ -40,7 +40,7 @@ impl Server {
         content_type: &'static str,
     ) -> Result<Response> {
         let agent = agent?;
-        let call = self.authorize(head, self.catalog.agent(&agent).await?)?;
+        let call = self.authorize(head, &agent).await?;
         // Each route also exists below the routing key, which a client may have taken from the gRPC interface.
         let keyed = path.strip_prefix(&format!("/{agent}")).and_then(|path| Route::of(head, path));
         let unknown =

@@ -1,6 +1,7 @@
 //! Which handler a request goes to.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use http::{Method, Request, header};
 use hyper::body::Incoming;
@@ -10,6 +11,9 @@ use super::response::{self, JSON, Response};
 use super::{Head, Server, grpc};
 use crate::a2a::{ErrorKind, Result};
 use crate::ids::{AgentId, Tenant};
+use crate::tasks::Proof;
+use crate::telemetry::METRICS;
+use crate::tenants::Ability;
 
 const CARD_PATHS: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
 pub const JWKS_PATH: &str = "/.well-known/jwks.json";
@@ -19,44 +23,74 @@ enum Route<'a> {
     Readiness,
     Keys,
     Directory,
-    /// With the rest of the path.
+    Metrics,
+    Mcp,
+    /// These three have the rest of the path.
+    Admin(&'a str),
+    Console(&'a str),
     Agent(Result<AgentId>, &'a str),
 }
 
 impl Server {
-    pub(super) async fn respond(&self, request: Request<Incoming>, local: SocketAddr) -> Response {
+    pub(super) async fn respond(self: &Arc<Self>, request: Request<Incoming>, local: SocketAddr) -> Response {
         let (parts, body) = request.into_parts();
         let head = Head { parts, local };
-        let payload = Payload::new(&head, body);
+        let (label, response) = self.dispatch(&head, Payload::new(&head, body)).await;
+        METRICS.request(label, response.status());
+        response
+    }
+
+    /// With its label in the metrics.
+    async fn dispatch(self: &Arc<Self>, head: &Head, payload: Payload) -> (&'static str, Response) {
         let path = head.parts.uri.path();
         if let Some(method) = path.strip_prefix(grpc::SERVICE) {
-            return Box::pin(self.grpc(&head, method, payload)).await;
+            return ("grpc", Box::pin(self.grpc(head, method, payload)).await);
         }
-
         // A proxy may or may not take the public URL's prefix off.
         let prefix = self.config.public_url.as_ref().map_or("", |public| public.0.path().trim_end_matches('/'));
         let route =
-            path.strip_prefix(prefix).and_then(|path| self.route(&head, path)).or_else(|| self.route(&head, path));
+            path.strip_prefix(prefix).and_then(|path| self.route(head, path)).or_else(|| self.route(head, path));
         let reads = matches!(head.parts.method, Method::GET | Method::HEAD);
         let ok = |()| response::bytes("text/plain", "ok\n");
-        let result = match route {
+        let (label, result) = match route {
             Some(Route::Agent(id, "")) if head.parts.method == Method::POST => {
-                return self.json_rpc(&head, id, payload).await;
+                return ("jsonrpc", self.json_rpc(head, id, payload).await);
             }
             Some(Route::Agent(id, rest)) if reads && (rest.is_empty() || CARD_PATHS.contains(&rest)) => {
-                self.serve_card(&head, id).await
+                ("card", self.serve_card(head, id).await)
             }
-            Some(Route::Agent(id, rest)) => return Box::pin(self.rest(&head, id, rest, payload)).await,
-            Some(Route::Health) if reads => Ok(ok(())),
-            Some(Route::Readiness) if reads => self.service.readiness().map(ok),
-            Some(Route::Keys) if reads => Ok(self.serve_keys()),
-            Some(Route::Directory) if reads => self.directory(&head),
-            _ => Err(ErrorKind::MethodNotFound
-                .error(format!("nothing is served at {} {path}; GET /agents lists the agents", head.parts.method))),
+            Some(Route::Agent(id, rest)) => return ("rest", Box::pin(self.rest(head, id, rest, payload)).await),
+            Some(Route::Mcp) => ("mcp", Box::pin(self.mcp(head, payload)).await),
+            Some(Route::Admin(rest)) => ("admin", Box::pin(self.admin(head, rest, payload)).await),
+            Some(Route::Console(rest)) if reads => ("console", super::console::serve(head, rest)),
+            Some(Route::Health) if reads => ("health", Ok(ok(()))),
+            Some(Route::Readiness) if reads => ("health", self.service.readiness().map(ok)),
+            Some(Route::Metrics) if reads => ("metrics", Box::pin(self.metrics(head)).await),
+            Some(Route::Keys) if reads => ("card", Ok(self.serve_keys())),
+            Some(Route::Directory) if reads => ("card", Box::pin(self.directory(head)).await),
+            _ => {
+                let problem =
+                    format!("nothing is served at {} {path}; GET /agents lists the agents", head.parts.method);
+                ("unknown", Err(ErrorKind::MethodNotFound.error(problem)))
+            }
         };
         let mut response = result.unwrap_or_else(|error| response::error(JSON, &error));
         response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, header::HeaderValue::from_static("nosniff"));
-        response
+        (label, response)
+    }
+
+    async fn metrics(&self, head: &Head) -> Result<Response> {
+        let needed = "/metrics needs a key from `agentyard key create --name prometheus --can metrics`";
+        match self.prove(head, Some(&Tenant::OPERATOR)).await? {
+            Proof::Local => {}
+            Proof::Credential(given) if given.tenant().is_operator() && given.can(Ability::Metrics) => {}
+            Proof::Credential(_) => return Err(ErrorKind::Forbidden.error(needed)),
+            Proof::None => return Err(ErrorKind::Unauthenticated.error(needed)),
+        }
+        Ok(response::bytes(
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            METRICS.render(self.service.gauges()),
+        ))
     }
 
     fn route<'a>(&self, head: &Head, path: &'a str) -> Option<Route<'a>> {
@@ -67,6 +101,10 @@ impl Server {
             (JWKS_PATH, _) => Route::Keys,
             (rest, Some(agent)) => Route::Agent(Ok(agent.clone()), rest),
             ("/agents", None) => Route::Directory,
+            ("/metrics", None) => Route::Metrics,
+            ("/mcp", None) => Route::Mcp,
+            (_, None) if let Some(rest) = below(path, "/admin") => Route::Admin(rest),
+            (_, None) if let Some(rest) = below(path, "/console") => Route::Console(rest),
             (card, None) if CARD_PATHS.contains(&card) => Route::Agent(self.default_agent(), card),
             (path, None) => {
                 let (tenant, path) = path.strip_prefix("/tenants/").map_or(("", path), first_segment);
@@ -79,6 +117,10 @@ impl Server {
             }
         })
     }
+}
+
+fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
+    path.strip_prefix(folder).and_then(|rest| if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') })
 }
 
 fn first_segment(path: &str) -> (&str, &str) {

@@ -72,16 +72,17 @@ pub struct Signer(RwLock<Arc<Keys>>);
 
 impl Signer {
     /// Uses the given files, or else the store's keys, making one if there is none. Either may change while serving.
-    pub async fn start(files: Vec<PathBuf>, store: Arc<dyn Store>) -> anyhow::Result<Arc<Self>> {
+    pub async fn start(files: Vec<PathBuf>, store: Arc<Store>) -> anyhow::Result<Arc<Self>> {
         if files.is_empty() && store.signing_keys().await?.is_empty() {
-            store.add_signing_key(&new_signing_key(), 0).await?;
+            // Another host may be doing the same, and what it has signed must still verify.
+            store.add_signing_key(&new_signing_key(), 1).await?;
         }
-        let this = Arc::new(Self(RwLock::new(Arc::new(Keys::new(read(&files, &*store).await?)?))));
+        let this = Arc::new(Self(RwLock::new(Arc::new(Keys::new(read(&files, &store).await?)?))));
         let signer = this.clone();
         tokio::spawn(super::reload::every(RELOAD, "the signing keys", move || {
             let (signer, files, store) = (signer.clone(), files.clone(), store.clone());
             async move {
-                let secrets = read(&files, &*store).await?;
+                let secrets = read(&files, &store).await?;
                 if secrets != signer.keys().secrets {
                     *signer.0.write() = Arc::new(Keys::new(secrets)?);
                     tracing::info!("the signing keys changed");
@@ -97,7 +98,7 @@ impl Signer {
     }
 }
 
-async fn read(files: &[PathBuf], store: &dyn Store) -> anyhow::Result<Vec<Vec<u8>>> {
+async fn read(files: &[PathBuf], store: &Store) -> anyhow::Result<Vec<Vec<u8>>> {
     if files.is_empty() {
         return Ok(store.signing_keys().await?);
     }

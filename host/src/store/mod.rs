@@ -1,23 +1,50 @@
-//! Everything durable, behind one interface. Each operation is one whole transaction, and a write is on
-//! disk when it returns.
+//! Everything durable, on SQLite or PostgreSQL. Each operation is one whole transaction, and a write is on
+//! disk when it returns. Every query that a request can cause names an [`Owner`](crate::ids::Owner) or a [`Scope`].
 
+mod audit;
+mod components;
+mod data_dir;
+mod db;
+mod erasure;
+mod inspection;
+mod leases;
+mod listing;
+mod log;
+mod pushes;
 mod records;
-mod sqlite;
+mod registry;
+mod resends;
+mod secrets;
+mod state;
+mod tally;
+mod task_writes;
+mod tasks;
+mod transfer;
+mod usage;
 mod vault;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use async_trait::async_trait;
+pub use audit::AuditRecord;
+pub use db::PostgresAddress;
 
+pub use inspection::{Inspected, Search, Summary, TurnRecord};
+pub use leases::Notice;
 pub use records::*;
-pub use sqlite::Sqlite;
+pub use registry::{Record, Records};
+pub use secrets::SecretName;
+pub use usage::{Meter, UsageQuery, UsageRow};
 pub use vault::{SecretKey, Vault};
 
-use crate::a2a::{Event, Timestamp};
-use crate::ids::{Digest, Name, Owner, TaskId, Tenant};
+use self::data_dir::DataDir;
+use self::db::{Address, Readers, Writer, schema};
+use self::leases::Lease;
+use self::resends::Resends;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+const KEY_FINGERPRINT: &str = "secret key";
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -40,111 +67,115 @@ impl From<serde_json::Error> for Error {
     }
 }
 
-pub trait Store: Tasks + Pushes + States + Components + Secrets + Audit + Send + Sync {
+impl From<Error> for crate::a2a::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Stale => Self::task_not_found(),
+            Error::Failed(cause) => {
+                tracing::error!(error = &*cause, "the store failed");
+                crate::a2a::ErrorKind::Unavailable.error("the host's store failed; its log has the details")
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub enum Location {
+    Folder(PathBuf),
+    Postgres(Box<PostgresAddress>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// To run tasks. A folder has one such user at a time.
+    Host,
+    /// For a command, beside any running host.
+    Command,
+}
+
+pub struct Store {
+    address: Address,
+    dir: Option<DataDir>,
+    vault: Vault,
+    writer: Writer,
+    readers: Readers,
+    resends: Arc<Resends>,
+    lease: Lease,
+}
+
+impl Store {
+    /// With no `key`, a folder uses its key file.
+    pub async fn open(location: Location, purpose: Purpose, key: Option<SecretKey>) -> Result<Self> {
+        blocking(move || Self::connect(location, purpose, key)).await
+    }
+
+    fn connect(location: Location, purpose: Purpose, key: Option<SecretKey>) -> Result<Self> {
+        let host = if purpose == Purpose::Host { rand::random_range(1..i64::MAX) } else { 0 };
+        let (address, dir) = match location {
+            Location::Folder(folder) => {
+                let dir = if purpose == Purpose::Host { DataDir::lock(&folder) } else { DataDir::open(&folder) }?;
+                (Address::Sqlite(dir.database()), Some(dir))
+            }
+            Location::Postgres(mut address) => {
+                address.set_name(&leases::connection_name(host));
+                (Address::Postgres(address), None)
+            }
+        };
+        let db = address.connect()?;
+        db.begin(true)?;
+        schema::migrate(&*db)?;
+        let known = db.meta(KEY_FINGERPRINT)?;
+        let vault = match &dir {
+            Some(dir) => dir.unlock(key, known.as_deref())?,
+            None => unlock_shared(key, known.as_deref())?,
+        };
+        if known.is_none() {
+            db.set_meta(KEY_FINGERPRINT, vault.fingerprint())?;
+        }
+        let lease = Lease::take(&*db, &address, host)?;
+        let resends = match dir {
+            Some(_) if purpose == Purpose::Host => Resends::recover(&*db)?,
+            _ => Resends::default(),
+        };
+        db.commit()?;
+        let (writer, readers) = (Writer::start(&address, host)?, Readers::start(&address, purpose == Purpose::Host)?);
+        Ok(Self { address, dir, vault, writer, readers, resends: resends.into(), lease })
+    }
+
     /// The folder whose free space bounds what can be stored, if it is on this machine.
-    fn folder(&self) -> Option<&Path>;
+    pub fn folder(&self) -> Option<&Path> {
+        self.dir.as_ref().map(DataDir::path)
+    }
+
+    /// Whether other hosts may be using it too.
+    pub fn is_shared(&self) -> bool {
+        self.address.is_shared()
+    }
+
+    /// Proves that a write can be committed.
+    pub async fn probe(&self) -> Result<()> {
+        self.writer.write(|tx| tx.set_meta("probe", &crate::ids::unique_id())).await
+    }
+
+    /// Clears SQLite's write-ahead log of what was deleted or replaced.
+    async fn scrub(&self) -> Result<()> {
+        let address = self.address.clone();
+        if !address.is_shared() {
+            blocking(move || address.connect()?.exists("PRAGMA wal_checkpoint(TRUNCATE)", &[])).await?;
+        }
+        Ok(())
+    }
 }
 
-#[async_trait]
-pub trait Tasks {
-    /// Makes an id for a new task. `find_request` knows it by `request` from now on.
-    fn new_task(&self, request: Option<Fingerprint>) -> TaskId;
-
-    /// The latest id made for this request, for at least 24 hours. Its task may never have been stored.
-    async fn find_request(&self, request: Fingerprint) -> Result<Option<TaskId>>;
-
-    /// Whether this request opened one of the task's turns.
-    async fn has_request(&self, owner: &Owner, id: TaskId, request: Fingerprint) -> Result<bool>;
-
-    /// Adds events to a task's log, and creates the task if they are its first.
-    /// Returns whether the task has push configs, which now have something to deliver.
-    async fn append(&self, write: Append) -> Result<bool>;
-
-    async fn load(&self, owner: &Owner, id: TaskId, detail: Detail) -> Result<Option<StoredTask>>;
-
-    /// Some of the events that follow number `after`; none only if there are none.
-    async fn events(&self, owner: &Owner, id: TaskId, after: u64) -> Result<Vec<Event>>;
-
-    async fn list(&self, owner: &Owner, query: ListQuery) -> Result<Listing>;
-
-    async fn has_context(&self, owner: &Owner, context_id: &str) -> Result<bool>;
-
-    /// Removes a task that has ended, with its push configs and state. Receipts go with it.
-    async fn delete(&self, owner: &Owner, id: TaskId) -> Result<()>;
-
-    /// Tasks with a turn that has not ended.
-    async fn active(&self) -> Result<Vec<(Owner, TaskId)>>;
-
-    /// Some of the tasks whose `expires` has passed.
-    async fn expired(&self, now: Timestamp) -> Result<Vec<(Owner, TaskId)>>;
+fn unlock_shared(key: Option<SecretKey>, known: Option<&str>) -> Result<Vault> {
+    let needed = "with PostgreSQL, every host and command needs the same key in AGENTYARD_SECRET_KEY";
+    let vault = Vault::new(&key.ok_or_else(|| Error::failed(format!("{needed}; `openssl rand -hex 32` makes one")))?);
+    match known.filter(|known| *known != vault.fingerprint()) {
+        Some(known) => Err(Error::failed(format!("{needed}; this is not the one with fingerprint {known}"))),
+        None => Ok(vault),
+    }
 }
 
-/// A push config's place in its task's log is the outbox: what follows it is still to be delivered.
-#[async_trait]
-pub trait Pushes {
-    /// Adds or replaces a config, which starts at the log's end.
-    async fn put_push(&self, owner: &Owner, id: TaskId, push: Push) -> Result<()>;
-
-    /// In order of id.
-    async fn pushes(&self, owner: &Owner, id: TaskId) -> Result<Vec<StoredPush>>;
-
-    async fn delete_push(&self, owner: &Owner, id: TaskId, config_id: &str) -> Result<()>;
-
-    async fn record_delivery(&self, id: TaskId, config_id: &str, progress: Delivery) -> Result<()>;
-
-    /// Tasks that have a config with something to deliver.
-    async fn undelivered(&self) -> Result<Vec<(Owner, TaskId)>>;
-}
-
-#[async_trait]
-pub trait States {
-    async fn state(&self, space: Space, key: String) -> Result<Option<Vec<u8>>>;
-
-    async fn state_keys(&self, space: Space, prefix: String, after: Option<String>) -> Result<Vec<String>>;
-
-    async fn write_state(&self, write: StateWrite) -> Result<StateWritten>;
-}
-
-#[async_trait]
-pub trait Components {
-    /// Keeps a component, with what its `describe` returned.
-    async fn put_component(&self, digest: Digest, wasm: Arc<[u8]>, description: String) -> Result<()>;
-
-    async fn description(&self, digest: Digest) -> Result<Option<String>>;
-
-    async fn wasm(&self, digest: Digest) -> Result<Option<Vec<u8>>>;
-
-    /// Removes the components that are not `in_use` and that no unfinished task pins. Returns those that stay.
-    async fn prune_components(&self, in_use: Vec<Digest>) -> Result<Vec<Digest>>;
-}
-
-/// Values here are encrypted at rest, as are push configs.
-#[async_trait]
-pub trait Secrets {
-    async fn set_secret(&self, tenant: &Tenant, name: &Name, value: &str) -> Result<()>;
-
-    async fn secret(&self, tenant: &Tenant, name: &Name) -> Result<Option<String>>;
-
-    /// Each name, with when it was last set.
-    async fn secret_names(&self, tenant: &Tenant) -> Result<Vec<(String, Timestamp)>>;
-
-    /// False if there was none.
-    async fn remove_secret(&self, tenant: &Tenant, name: &Name) -> Result<bool>;
-
-    /// The keys that sign cards, newest first.
-    async fn signing_keys(&self) -> Result<Vec<Vec<u8>>>;
-
-    /// Adds a key, and keeps at most `keep` older ones.
-    async fn add_signing_key(&self, key: &[u8], keep: u32) -> Result<()>;
-
-    /// Encrypts everything again under another key. The store must then be opened anew.
-    async fn reseal(&self, new: Vault) -> Result<()>;
-}
-
-#[async_trait]
-pub trait Audit {
-    async fn audit(&self, record: AuditRecord) -> Result<()>;
-
-    /// The latest records, oldest first.
-    async fn audit_log(&self, limit: u32) -> Result<Vec<AuditRecord>>;
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Error::failed)?
 }

@@ -6,30 +6,38 @@ use std::sync::Arc;
 
 use super::driver::{Place, Plan};
 use super::follower::Follower;
-use super::hub::{Live, Running};
-use super::recorder::{Opening, Recorder};
+use super::hub::Running;
+use super::recorder::{Opening, Recorder, Room};
 use super::updates::View;
 use super::{Call, Service, parse_id};
 use crate::a2a::{Error, ErrorKind, Result, SendRequest, Task};
 use crate::catalog::Component;
-use crate::ids::{Caller, TaskId};
-use crate::sandbox::{Program, Reservation};
+use crate::ids::TaskId;
+use crate::sandbox::Program;
 use crate::store::{Detail, Fingerprint};
 
-/// What a turn needs of the host, taken before anything is promised.
-struct Room {
-    component: Arc<Component>,
-    program: Arc<Program>,
-    place: Place,
-    memory: Reservation,
-}
+/// How often a message is looked at afresh after another host got in first.
+const RACES: usize = 3;
 
 impl Service {
-    pub(super) async fn admit(self: &Arc<Self>, call: &Call, request: SendRequest) -> Result<View> {
+    /// Returns once the message's turn is on disk. The outer error says that nothing was started.
+    pub(super) async fn send(self: &Arc<Self>, call: &Call, mut request: SendRequest) -> Result<Result<View>> {
+        let mut races = if self.store.is_shared() { RACES } else { 0 };
+        loop {
+            let spare = (races > 0).then(|| request.clone());
+            let mut view = self.admit(call, request).await?;
+            match (view.open().await, spare) {
+                (Err(lost), Some(again)) if lost.kind == ErrorKind::Conflict => (request, races) = (again, races - 1),
+                (opened, _) => return Ok(opened.map(|()| view)),
+            }
+        }
+    }
+
+    async fn admit(self: &Arc<Self>, call: &Call, request: SendRequest) -> Result<View> {
         let message = &request.message;
         let is_first = message.task_id.is_empty();
         // Anonymous callers share an owner, so one of them could collect another's task by sending the same text.
-        let deduplicate = call.agent.grant.deduplicate && !(is_first && call.owner.caller == Caller::Anonymous);
+        let deduplicate = call.agent.grant.deduplicate && !(is_first && call.owner.caller.is_anonymous());
         let hash = || message.fingerprint(&call.owner);
         let fingerprint = deduplicate.then(|| crate::heavy::run(message.size(), hash));
 
@@ -61,10 +69,7 @@ impl Service {
         }
 
         let given = &request.message.context_id;
-        if !given.is_empty()
-            && call.owner.caller == Caller::Anonymous
-            && !self.store.has_context(&call.owner, given).await?
-        {
+        if !given.is_empty() && call.owner.caller.is_anonymous() && !self.store.has_context(&call.owner, given).await? {
             return Err(Error::invalid(
                 "message.contextId",
                 "an anonymous caller can only continue a context that the host made",
@@ -102,7 +107,7 @@ impl Service {
         let _gate = live.gate.lock().await;
         let follower = Follower::new(self.store.clone(), live.clone());
         // In this order: with the gate held and no turn running, what the store says cannot go stale.
-        let running = live.read(|feed| feed.turn.clone());
+        let running = live.running();
         let stored = self.find(&call.owner, live.id, Detail::Artifacts).await?;
 
         let context_id = &request.message.context_id;
@@ -122,7 +127,7 @@ impl Service {
                 state.word(),
             )));
         }
-        if state.is_active() || running.is_some_and(|turn| turn.after == stored.seq) {
+        if state.is_active() || stored.to_cancel || running.is_some_and(|turn| turn.after == stored.seq) {
             return Err(
                 ErrorKind::UnsupportedOperation.error("the task is still working; wait until it asks for input")
             );
@@ -130,20 +135,26 @@ impl Service {
         // The last turn's end is on disk, and may be a moment from being published.
         live.idle().await;
 
-        let component = match &call.agent.component {
-            current if current.digest() == stored.digest => current.clone(),
-            _ => self.catalog.library.stored(stored.digest).await.map_err(cannot_load)?,
-        };
+        let component = self.pinned(&call.agent.component, stored.digest).await?;
         let program = self.program(&component).await?;
         if let Some(config) = &request.configuration.task_push_notification_config {
             self.check_push_count(&live, &super::push_configs::inline_id(config)).await?;
         }
-        let room = self.make_room(call, &request, component, program, stored.size as usize)?;
-        let before = Some((stored.seq, stored.attempt, stored.size));
+        let room = self.make_room(call, &request, component, program, stored.spent.output as usize)?;
+        let before = Some((stored.seq, stored.attempt, stored.spent));
         Ok(self.launch(call, request, room, Opening { live: live.clone(), task: stored.task, before, fingerprint }))
     }
 
-    async fn program(&self, component: &Component) -> Result<Arc<Program>> {
+    /// A task stays on the version that started it.
+    pub(super) async fn pinned(&self, current: &Arc<Component>, digest: crate::ids::Digest) -> Result<Arc<Component>> {
+        if current.digest() == digest {
+            Ok(current.clone())
+        } else {
+            self.catalog.library.stored(digest).await.map_err(cannot_load)
+        }
+    }
+
+    pub(super) async fn program(&self, component: &Component) -> Result<Arc<Program>> {
         self.catalog.library.program(component).await.map_err(cannot_load)
     }
 
@@ -155,41 +166,49 @@ impl Service {
         component: Arc<Component>,
         program: Arc<Program>,
         history: usize,
-    ) -> Result<Room> {
+    ) -> Result<(Room, Place)> {
         component.description.check_extensions(&call.extensions)?;
         component.description.check_input(&request.message)?;
         if let Some(config) = &request.configuration.task_push_notification_config {
-            self.check_webhook(config, "configuration.taskPushNotificationConfig.url")?;
+            self.check_webhook(&call.owner, config, "configuration.taskPushNotificationConfig.url")?;
         }
-        self.readiness()?;
-
-        let share = &call.agent.share;
-        let memory = share.reserve(request.size() + history).ok_or_else(|| Error::overloaded("memory"))?;
-        let place = share.try_seat(&program).map(Place::Seated).or_else(|| share.join_queue().map(Place::Queued));
-        Ok(Room { component, program, place: place.ok_or_else(|| Error::overloaded("queue"))?, memory })
+        // A turn that is draining may need its peers in order to end.
+        if call.parent.is_some() { self.health() } else { self.readiness() }?;
+        let (agent, size) = (&call.agent, request.size());
+        if !agent.grant.llm.models.is_empty() {
+            agent.account.check_tokens(0)?;
+        }
+        let admitted = agent.account.admit(&program, size)?;
+        let memory = agent.share.reserve(size + history).ok_or_else(|| Error::overloaded("memory"))?;
+        let seat = agent.share.try_seat(&program, agent.grant.has_local_peers().then_some(call.identity.via.len()));
+        let place = seat.map(Place::Seated).or_else(|| Some(Place::Queued(Some(agent.share.join_queue()?))));
+        Ok((Room { component, program, memory, admitted }, place.ok_or_else(|| Error::overloaded("queue"))?))
     }
 
-    fn launch(self: &Arc<Self>, call: &Call, request: SendRequest, room: Room, opening: Opening) -> View {
-        let Room { component, program, place, memory } = room;
-        let (live, task): (Arc<Live>, _) = (opening.live.clone(), opening.task.clone());
+    fn launch(
+        self: &Arc<Self>,
+        call: &Call,
+        request: SendRequest,
+        (room, place): (Room, Place),
+        opening: Opening,
+    ) -> View {
+        let (live, task, request_key) = (opening.live.clone(), opening.task.clone(), opening.fingerprint);
         let after = opening.before.map_or(0, |(seq, ..)| seq);
         let mut follower = Follower::new(self.store.clone(), live.clone());
         follower.seq = after;
-
-        let request_key = opening.fingerprint;
-        let recorder = Recorder::new(self.clone(), call, request, opening, component, &place, memory);
-        live.claim(Running {
-            request: request_key,
-            after,
-            context_id: task.context_id.clone(),
-            halt: recorder.halt.clone(),
-        });
-        self.turns.spawn(Plan { recorder, program, place }.drive());
+        let recorder = Recorder::open(self.clone(), call, request, opening, room, matches!(place, Place::Seated(_)));
+        let (attempt, halt, context_id) = (recorder.attempt, recorder.halt.clone(), task.context_id.clone());
+        live.claim(Running { attempt, request: request_key, after, context_id, halt });
+        self.turns.spawn(Plan { recorder, place }.drive());
         View { task, reply: None, follower, turn_after: Some(after), history_length: None, _memory: None }
     }
 }
 
 fn cannot_load(error: anyhow::Error) -> Error {
+    let error = match error.downcast::<crate::store::Error>() {
+        Ok(outage) => return outage.into(),
+        Err(other) => other,
+    };
     tracing::error!(error = format!("{error:#}"), "cannot load a component");
     ErrorKind::Internal.error("the host cannot load the agent; its log has the details")
 }

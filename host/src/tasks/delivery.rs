@@ -15,9 +15,10 @@ use tokio::time::sleep;
 use super::Service;
 use crate::a2a::{Event, Version, v03};
 use crate::egress::{Egress, Outlet, full_body};
-use crate::ids::{Digest, Owner, TaskId};
+use crate::ids::{Digest, Owner, TaskId, Tenant};
 use crate::sandbox::Share;
 use crate::store::{self, Delivery, Detail, Push};
+use crate::telemetry::{METRICS, Span, SpanKind, Trace};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -28,7 +29,9 @@ const MAX_FAILURES: u32 = 106;
 const AT_ONCE_PER_OWNER: usize = 64;
 
 pub struct Couriers {
-    outlet: Outlet,
+    egress: Arc<Egress>,
+    /// Tenants share no connection.
+    outlets: Mutex<HashMap<Tenant, Arc<Outlet>>>,
     share: Arc<Share>,
     /// The tasks with deliveries under way, and how to tell each that there is more.
     busy: Mutex<HashMap<TaskId, Arc<Notify>>>,
@@ -37,7 +40,15 @@ pub struct Couriers {
 
 impl Couriers {
     pub fn new(egress: Arc<Egress>, share: Arc<Share>) -> Self {
-        Self { outlet: Outlet::new(egress), share, busy: Mutex::default(), lanes: Mutex::default() }
+        Self { egress, outlets: Mutex::default(), share, busy: Mutex::default(), lanes: Mutex::default() }
+    }
+
+    fn outlet(&self, tenant: &Tenant) -> Arc<Outlet> {
+        self.outlets.lock().entry(tenant.clone()).or_insert_with(|| Outlet::new(self.egress.clone()).into()).clone()
+    }
+
+    pub fn busy(&self) -> usize {
+        self.busy.lock().len()
     }
 
     fn lanes(&self, owner: &Owner) -> Arc<Semaphore> {
@@ -138,7 +149,11 @@ impl Courier {
                 progress.seq = seq;
                 continue;
             };
-            match self.post(&push, seq, body).await {
+            let span = Span::start(Some(&Trace::from_stored(head.trace)), SpanKind::Client);
+            let posted = self.post(&push, seq, body, &span.trace).await;
+            span.end(posted.is_err(), || ("webhook".into(), vec![("a2a.task.id", head.task.id.clone())]));
+            METRICS.webhook(posted.is_ok());
+            match posted {
                 Ok(()) => progress = Delivery { seq, failures: 0 },
                 Err(problem) => {
                     progress.failures += 1;
@@ -160,14 +175,20 @@ impl Courier {
         Ok(())
     }
 
-    async fn post(&self, push: &Push, seq: u64, body: Vec<u8>) -> Result<(), String> {
+    async fn post(&self, push: &Push, seq: u64, body: Vec<u8>, trace: &Trace) -> Result<(), String> {
         // The operator's list may have changed since the config was stored.
-        let permit = self.service.check_webhook(&push.config, "url").map_err(|error| error.message)?;
-        let headers = self.headers(push, seq).map_err(|error| error.to_string())?;
+        let permit = self.service.check_webhook(&self.owner, &push.config, "url").map_err(|error| error.message)?;
+        let mut headers = self.headers(push, seq).map_err(|error| error.to_string())?;
+        trace.pass_on(&mut headers);
         // The event is held too, beside its JSON.
         let _memory = self.service.couriers.share.reserve(2 * body.len()).ok_or("the host has no memory to spare")?;
         let exchange = async {
-            let response = self.service.couriers.outlet.send(&permit, &[], headers, full_body(body)).await?;
+            let response = self
+                .service
+                .couriers
+                .outlet(&self.owner.agent.tenant)
+                .send(&permit, &[], headers, full_body(body))
+                .await?;
             let status = response.status();
             // Reading a short body lets the connection be used again.
             let _ = Limited::new(response.into_body(), 16 << 10).collect().await;

@@ -1,4 +1,4 @@
-//! Ending a task from outside its turns: cancel, delete, expiry and recovery.
+//! Ending a task from outside its turns: cancel, delete and expiry.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,12 +6,18 @@ use std::time::Duration;
 use super::hub::{Batch, Live};
 use super::recorder::host_message;
 use super::{Call, Service, parse_id};
-use crate::a2a::{ErrorKind, Event, Result, State, Status, Task, TaskRequest, Timestamp};
-use crate::ids::{Caller, Owner};
+use crate::a2a::{Error, ErrorKind, Event, Result, State, Status, Task, TaskRequest, Timestamp};
+use crate::ids::Owner;
 use crate::sandbox::Stop;
-use crate::store::{Append, Detail, StoredTask};
+use crate::store::{self, Append, Detail, JournalChange, Receipt, StoredTask};
 
-const RETRY: Duration = Duration::from_secs(1);
+/// Long enough for a dead host's turn to be claimed.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(20);
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
+
+fn already(state: State) -> Error {
+    ErrorKind::TaskNotCancelable.error(format!("the task is already {}", state.word()))
+}
 
 impl Service {
     pub(super) async fn cancel(self: &Arc<Self>, call: &Call, request: &TaskRequest) -> Result<Task> {
@@ -22,39 +28,75 @@ impl Service {
     }
 
     async fn stop(self: &Arc<Self>, live: &Live) -> Result<()> {
+        if self.stop_here(live).await? {
+            return Ok(());
+        }
+        self.store.request_cancel(&live.owner, live.id).await?;
+        let ended = async {
+            loop {
+                let seen = live.read(|feed| (feed.pokes, feed.seq));
+                match self.find(&live.owner, live.id, Detail::Head).await?.task.status.state {
+                    State::Canceled => return Ok(()),
+                    ended if ended.is_terminal() => return Err(already(ended)),
+                    _ => drop(
+                        tokio::time::timeout(
+                            LOOK_AGAIN,
+                            live.until(|feed| ((feed.pokes, feed.seq) != seen).then_some(())),
+                        )
+                        .await,
+                    ),
+                }
+            }
+        };
+        let slow =
+            |_| ErrorKind::Unavailable.error("the cancel is recorded, and takes effect when a host has the task again");
+        tokio::time::timeout(CANCEL_PATIENCE, ended).await.map_err(slow)?
+    }
+
+    /// False if the task's turn is another host's, or no host's at the moment.
+    pub(super) async fn stop_here(self: &Arc<Self>, live: &Live) -> Result<bool> {
         let _gate = live.gate.lock().await;
-        let halt = live.read(|feed| feed.turn.as_ref().map(|turn| turn.halt.clone()));
-        if let Some(halt) = &halt {
-            halt.stop(Stop::Canceled);
+        let running = live.running();
+        if let Some(turn) = &running {
+            turn.halt.stop(Stop::Canceled);
             live.idle().await;
         }
         // The turn may have ended by itself first.
         let stored = self.find(&live.owner, live.id, Detail::Head).await?;
         match stored.task.status.state {
-            State::Canceled if halt.is_some() => Ok(()),
-            ended if ended.is_terminal() => {
-                Err(ErrorKind::TaskNotCancelable.error(format!("the task is already {}", ended.word())))
-            }
-            _ => self.end(live, &stored, State::Canceled, Stop::Canceled.to_string()).await,
+            State::Canceled if running.is_some() => Ok(true),
+            ended if ended.is_terminal() => Err(already(ended)),
+            active if active.is_active() => Ok(false),
+            _ => match self.end(live, &stored, &Stop::Canceled, None).await {
+                Err(store::Error::Stale) => Ok(false),
+                ended => Ok(ended.map(|()| true)?),
+            },
         }
     }
 
     /// Removes a task for good, canceling it first if it has not ended. This is not an A2A operation.
     pub async fn delete(self: &Arc<Self>, call: &Call, id: &str) -> Result<()> {
         let (this, live) = (self.clone(), self.hub.open(&call.owner, parse_id(id)?));
-        detached(async move {
-            match this.stop(&live).await {
-                Err(error) if error.kind != ErrorKind::TaskNotCancelable => Err(error),
-                _ => Ok(this.store.delete(&live.owner, live.id).await?),
-            }
-        })
-        .await
+        detached(async move { this.remove(&live).await }).await
     }
 
-    /// Ends a task that has no turn running. The caller holds its gate.
-    async fn end(self: &Arc<Self>, live: &Live, stored: &StoredTask, state: State, reason: String) -> Result<()> {
-        let reason = host_message(&stored.task.id, &stored.task.context_id, reason);
-        let events: Arc<[Event]> = [Event::Status(Status::now(state, Some(reason)))].into();
+    pub(super) async fn remove(self: &Arc<Self>, live: &Live) -> Result<()> {
+        match self.stop(live).await {
+            Err(error) if error.kind != ErrorKind::TaskNotCancelable => Err(error),
+            _ => Ok(self.store.delete(&live.owner, live.id).await?),
+        }
+    }
+
+    /// Ends a task that has no guest running. With a `receipt`, this also ends the turn that the caller holds.
+    pub(super) async fn end(
+        self: &Arc<Self>,
+        live: &Live,
+        stored: &StoredTask,
+        stop: &Stop,
+        receipt: Option<Receipt>,
+    ) -> store::Result<()> {
+        let reason = host_message(&stored.task.id, &stored.task.context_id, stop.to_string());
+        let events: Arc<[Event]> = [Event::Status(Status::now(stop.state(), Some(reason)))].into();
         let write = Append {
             owner: live.owner.clone(),
             id: live.id,
@@ -62,56 +104,37 @@ impl Service {
             after: stored.seq,
             events: events.clone(),
             opens: None,
-            receipt: None,
-            size: stored.size,
+            receipt,
+            spent: stored.spent,
             expires: self.removal_time(&live.owner),
+            journal: JournalChange::None,
+            notes: None,
+            state: None,
         };
-        let has_pushes = self.store.append(write).await?;
-        live.publish(Batch::new(stored.seq, events), false);
+        let has_pushes = self.store.append(write).await?.has_pushes;
+        live.publish(Batch::new(stored.seq, events), receipt.is_some());
+        // The store has marked its children.
+        self.cancels.notify_one();
         if has_pushes {
             self.deliver(&live.owner, live.id);
         }
         Ok(())
     }
 
-    /// When a task that ends now is removed. An identified caller's never is.
+    /// When a task that ends now is removed. An identified caller's is left to `retention`.
     pub(super) fn removal_time(&self, owner: &Owner) -> Option<Timestamp> {
-        (owner.caller == Caller::Anonymous).then(|| Timestamp::now().plus(self.config.limits.anonymous_tasks.0))
+        owner.caller.stems_from_anonymous().then(|| Timestamp::now().plus(self.config.limits.anonymous_tasks.0))
     }
 
-    /// Fails a task that the store shows as working, although no turn is.
-    pub(super) async fn fail_cut_off(self: &Arc<Self>, live: &Live, reason: &str) -> Result<()> {
+    pub(super) async fn expire(self: &Arc<Self>, live: &Live) -> store::Result<()> {
         let _gate = live.gate.lock().await;
-        if live.read(|feed| feed.turn.is_some()) {
-            return Ok(());
-        }
-        match self.store.load(&live.owner, live.id, Detail::Head).await? {
-            Some(stored) if stored.task.status.state.is_active() => {
-                self.end(live, &stored, State::Failed, reason.into()).await
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// For a turn whose events could not be written. Keeps trying, so that no task reads as working for ever.
-    pub(super) async fn fail_abandoned(self: &Arc<Self>, live: &Live) {
-        while self.fail_cut_off(live, &Stop::HostFault.to_string()).await.is_err() {
-            tokio::time::sleep(RETRY).await;
-        }
-    }
-
-    pub(super) async fn expire(self: &Arc<Self>, live: &Live) -> Result<()> {
-        let _gate = live.gate.lock().await;
-        if live.read(|feed| feed.turn.is_some()) {
-            return Ok(());
-        }
         let stored = self.store.load(&live.owner, live.id, Detail::Head).await?;
-        match stored.filter(|stored| stored.expires.is_some_and(|expires| expires <= Timestamp::now())) {
+        let is_due = |stored: &StoredTask| stored.expires.is_some_and(|expires| expires <= Timestamp::now());
+        match stored.filter(|stored| is_due(stored) && live.running().is_none()) {
             Some(stored) if stored.task.status.state.is_paused() => {
-                self.end(live, &stored, State::Failed, "The task waited too long for input (limit: pause).".into())
-                    .await
+                self.end(live, &stored, &Stop::Unanswered, None).await
             }
-            Some(_) => Ok(self.store.delete(&live.owner, live.id).await?),
+            Some(_) => self.store.delete(&live.owner, live.id).await,
             None => Ok(()),
         }
     }

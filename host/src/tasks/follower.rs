@@ -7,18 +7,20 @@ use crate::a2a::{Error, Event, Result};
 use crate::store::Store;
 
 pub struct Follower {
-    store: Arc<dyn Store>,
+    store: Arc<Store>,
     live: Arc<Live>,
     /// The number of the last event that was read.
     pub seq: u64,
     batch: Option<Batch>,
     known_faults: u32,
+    known_pokes: u64,
 }
 
 impl Follower {
     /// Make it before reading the snapshot that sets `seq`, so that nothing falls between the two.
-    pub fn new(store: Arc<dyn Store>, live: Arc<Live>) -> Self {
-        Self { store, known_faults: live.read(|feed| feed.faults.0), live, seq: 0, batch: None }
+    pub fn new(store: Arc<Store>, live: Arc<Live>) -> Self {
+        let (known_faults, known_pokes) = live.read(|feed| (feed.faults.0, feed.pokes));
+        Self { store, known_faults, known_pokes, live, seq: 0, batch: None }
     }
 
     pub async fn next(&mut self) -> Result<&Event> {
@@ -32,16 +34,22 @@ impl Follower {
         Ok(&batch.events[(seq - batch.after) as usize])
     }
 
-    async fn next_batch(&self) -> Result<Batch> {
-        let in_memory = self.live.until(|feed| match &feed.faults {
-            _ if feed.seq > self.seq => Some(Ok(feed.batch_after(self.seq).cloned())),
-            (count, Some(error)) if *count > self.known_faults => Some(Err(error.clone())),
-            _ => None,
-        });
-        if let Some(batch) = in_memory.await? {
-            return Ok(batch);
+    async fn next_batch(&mut self) -> Result<Batch> {
+        loop {
+            let news = self.live.until(|feed| match &feed.faults {
+                _ if feed.seq > self.seq => Some(Ok((feed.batch_after(self.seq).cloned(), None))),
+                (count, Some(error)) if *count > self.known_faults => Some(Err(error.clone())),
+                _ => (feed.pokes > self.known_pokes).then_some(Ok((None, Some(feed.pokes)))),
+            });
+            let poked = match news.await? {
+                (Some(in_memory), _) => return Ok(in_memory),
+                (None, poked) => poked,
+            };
+            let events = self.store.events(&self.live.owner, self.live.id, self.seq).await?;
+            if !events.is_empty() {
+                return Ok(Batch::new(self.seq, events.into()));
+            }
+            self.known_pokes = poked.ok_or_else(Error::task_not_found)?;
         }
-        let events = self.store.events(&self.live.owner, self.live.id, self.seq).await?;
-        if events.is_empty() { Err(Error::task_not_found()) } else { Ok(Batch::new(self.seq, events.into())) }
     }
 }

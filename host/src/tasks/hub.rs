@@ -9,25 +9,45 @@ use tokio::sync::Notify;
 use crate::a2a::{Error, Event};
 use crate::ids::{Owner, TaskId};
 use crate::sandbox::Halt;
-use crate::store::Fingerprint;
+use crate::store::{Attempt, Fingerprint};
 
 /// Subscribers that keep up read from memory. One that falls further behind than this reads from the store.
 const RECENT: usize = 1 << 20;
 
-/// Keyed by owner too, so that a stranger who names a task finds nothing here either.
+/// By the task's key, which is all that another host's notice says.
 #[derive(Default)]
-pub struct Hub(Mutex<HashMap<(Owner, TaskId), Weak<Live>>>);
+pub struct Hub(Mutex<HashMap<i64, Vec<Entry>>>);
+
+/// The owner is compared too, so that a stranger who names a task finds nothing here either.
+struct Entry {
+    owner: Owner,
+    id: TaskId,
+    live: Weak<Live>,
+}
 
 impl Hub {
     pub fn open(self: &Arc<Self>, owner: &Owner, id: TaskId) -> Arc<Live> {
         let mut lives = self.0.lock();
-        let entry = lives.entry((owner.clone(), id)).or_default();
-        entry.upgrade().unwrap_or_else(|| {
+        let entries = lives.entry(id.key).or_insert_with(|| Vec::with_capacity(1));
+        let known = entries
+            .iter()
+            .filter(|entry| entry.id == id && entry.owner == *owner)
+            .find_map(|entry| entry.live.upgrade());
+        known.unwrap_or_else(|| {
             let (gate, feed, changed) = Default::default();
             let live = Arc::new(Live { owner: owner.clone(), id, gate, feed, changed, hub: self.clone() });
-            *entry = Arc::downgrade(&live);
+            entries.push(Entry { owner: owner.clone(), id, live: Arc::downgrade(&live) });
             live
         })
+    }
+
+    /// Those with this key, or else all.
+    pub fn find(&self, key: Option<i64>) -> Vec<Arc<Live>> {
+        let lives = self.0.lock();
+        match key {
+            Some(key) => lives.get(&key).into_iter().flatten().filter_map(|entry| entry.live.upgrade()).collect(),
+            None => lives.values().flatten().filter_map(|entry| entry.live.upgrade()).collect(),
+        }
     }
 }
 
@@ -48,12 +68,15 @@ pub struct Feed {
     pub turn: Option<Running>,
     /// How often a commit has failed, and the last error.
     pub faults: (u32, Option<Error>),
+    /// How often another host may have added to the log.
+    pub pokes: u64,
     recent: VecDeque<Batch>,
     recent_size: usize,
 }
 
 #[derive(Clone)]
 pub struct Running {
+    pub attempt: Attempt,
     pub request: Option<Fingerprint>,
     /// The number of the last event before this turn's.
     pub after: u64,
@@ -104,6 +127,19 @@ impl Live {
         self.until(|feed| feed.turn.is_none().then_some(())).await;
     }
 
+    pub fn running(&self) -> Option<Running> {
+        self.feed.lock().turn.clone()
+    }
+
+    /// Has readers look in the store. With `ends_turn`, the turn that ran here is now someone else's.
+    pub fn poke(&self, ends_turn: bool) {
+        let mut feed = self.feed.lock();
+        feed.pokes += 1;
+        feed.turn.take_if(|_| ends_turn);
+        drop(feed);
+        self.changed.notify_waiters();
+    }
+
     pub fn claim(&self, turn: Running) {
         self.feed.lock().turn = Some(turn);
     }
@@ -133,12 +169,11 @@ impl Live {
 
 impl Drop for Live {
     fn drop(&mut self) {
-        // Someone may have opened the task again since the last reference to this entry went.
-        if let std::collections::hash_map::Entry::Occupied(entry) =
-            self.hub.0.lock().entry((self.owner.clone(), self.id))
-            && entry.get().strong_count() == 0
-        {
-            entry.remove();
+        if let std::collections::hash_map::Entry::Occupied(mut entries) = self.hub.0.lock().entry(self.id.key) {
+            entries.get_mut().retain(|entry| entry.live.strong_count() > 0);
+            if entries.get().is_empty() {
+                entries.remove();
+            }
         }
     }
 }

@@ -1,85 +1,59 @@
-//! The lifecycle of tasks. Every binding calls this one service.
+//! The lifecycle of tasks. Every binding, and every call to a peer on this host, uses this one service.
 
 mod admission;
+mod call;
 mod delivery;
 mod driver;
 mod ending;
+mod erasure;
 mod follower;
 mod housekeeping;
 mod hub;
+pub mod inspection;
+mod outbound;
 mod push_configs;
 mod queries;
 mod recorder;
+mod resuming;
 mod updates;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use tokio::sync::Notify;
+
+pub use call::{Call, Proof};
 pub use updates::{Update, Updates};
 
 use self::delivery::Couriers;
 use self::hub::Hub;
-use crate::a2a::{Error, ErrorKind, Operation, Output, Result, Version};
-use crate::catalog::{Agent, Catalog};
+use self::outbound::Cards;
+use crate::a2a::{Error, ErrorKind, Operation, Output, Result, State, Version};
+use crate::catalog::Catalog;
 use crate::egress::Egress;
-use crate::ids::{Caller, Owner, TaskId};
+use crate::ids::{Owner, TaskId};
 use crate::policy::Config;
-use crate::store::{self, Detail, Store, StoredTask};
+use crate::store::{Detail, Store, StoredTask};
+use crate::telemetry::{Gauges, METRICS};
 
 /// Copies of one message take the same lock, so that only one of them starts a task.
 const RESEND_LOCKS: usize = 1024;
 
 pub struct Service {
-    store: Arc<dyn Store>,
+    store: Arc<Store>,
     catalog: Arc<Catalog>,
     config: Arc<Config>,
     hub: Arc<Hub>,
     couriers: Couriers,
+    cards: Cards,
     resend_locks: Vec<tokio::sync::Mutex<()>>,
     disk_is_low: AtomicBool,
+    /// Something failed, so this host may hold turns or deliveries that it is not working on.
+    in_doubt: AtomicBool,
+    store_is_away: AtomicBool,
+    /// Some task may be marked to be canceled.
+    cancels: Notify,
     turns: tokio_util::task::TaskTracker,
-}
-
-/// Who is calling which agent, and how.
-pub struct Call {
-    pub agent: Arc<Agent>,
-    pub owner: Owner,
-    pub version: Version,
-    /// The agent's extensions that the caller activated.
-    pub extensions: Vec<String>,
-}
-
-impl Call {
-    /// `caller` is None if the request proved no identity.
-    pub fn authorize(agent: Arc<Agent>, caller: Option<Caller>, extensions: &[String]) -> Result<Self> {
-        let refused = || {
-            ErrorKind::Unauthenticated.error(
-                "this agent is open only to local callers (on loopback, with no public URL, proxy or foreign origin); \
-                 its grant can say public = true",
-            )
-        };
-        let caller = caller.or(agent.grant.public.then_some(Caller::Anonymous)).ok_or_else(refused)?;
-        let extensions = agent.component.description.activate(extensions);
-        Ok(Self { owner: Owner { agent: agent.id.clone(), caller }, agent, version: Version::V1, extensions })
-    }
-
-    pub fn speaking(self, version: Version) -> Result<Self> {
-        let protocols = self.agent.grant.protocols;
-        match version {
-            Version::V1 if !protocols.v1 => Err(ErrorKind::VersionNotSupported.error("this agent speaks only A2A 0.3")),
-            Version::V03 if !protocols.v03 => {
-                Err(ErrorKind::VersionNotSupported.error("this agent speaks only A2A 1.0; send A2A-Version: 1.0"))
-            }
-            _ => Ok(Self { version, ..self }),
-        }
-    }
-
-    pub fn require_identity(&self, to: &str) -> Result<()> {
-        match self.owner.caller {
-            Caller::Anonymous => Err(ErrorKind::Unauthenticated.error(format!("an anonymous caller cannot {to}"))),
-            _ => Ok(()),
-        }
-    }
 }
 
 pub enum Reply {
@@ -90,36 +64,44 @@ pub enum Reply {
 }
 
 impl Service {
-    /// Settles what the last run left unfinished, and starts the background work.
-    pub async fn start(
-        store: Arc<dyn Store>,
-        catalog: Arc<Catalog>,
-        egress: Arc<Egress>,
-        config: Arc<Config>,
-    ) -> anyhow::Result<Arc<Self>> {
+    /// Starts the background work, which also resumes what the last run left unfinished.
+    pub fn start(store: Arc<Store>, catalog: Arc<Catalog>, egress: Arc<Egress>, config: Arc<Config>) -> Arc<Self> {
         let this = Arc::new(Self {
             couriers: Couriers::new(egress, catalog.library.sandbox.share()),
             store,
             catalog,
             config,
             hub: Arc::default(),
+            cards: Cards::default(),
             resend_locks: (0..RESEND_LOCKS).map(|_| tokio::sync::Mutex::default()).collect(),
-            disk_is_low: AtomicBool::new(false),
+            disk_is_low: false.into(),
+            in_doubt: false.into(),
+            store_is_away: false.into(),
+            cancels: Notify::new(),
             turns: tokio_util::task::TaskTracker::new(),
         });
-        this.recover().await?;
-        Ok(this)
+        this.start_housekeeping();
+        this
     }
 
     pub async fn execute(self: &Arc<Self>, call: &Call, operation: Operation) -> Result<Reply> {
+        let method = operation.method().name(Version::V1).unwrap_or_default();
+        let reply = self.dispatch(call, operation).await;
+        METRICS.operation(method, reply.as_ref().map_or_else(|error| error.kind.codes().reason, |_| "OK"));
+        reply
+    }
+
+    async fn dispatch(self: &Arc<Self>, call: &Call, operation: Operation) -> Result<Reply> {
         operation.validate(call.version)?;
         let output = match operation {
             Operation::Send(request) => {
                 let wait = !request.configuration.return_immediately;
-                Output::Sent(self.admit(call, request).await?.answer(wait).await?)
+                Output::Sent(self.send(call, request).await??.answer(wait).await?)
             }
-            Operation::Stream(request) => return Ok(Reply::Stream(self.admit(call, request).await?.stream().await?)),
             // The rest are boxed so that their size does not weigh on every send.
+            Operation::Stream(request) => {
+                return Ok(Reply::Stream(Box::pin(self.send(call, request)).await??.until(State::is_settled)));
+            }
             Operation::Subscribe(request) => return Box::pin(self.subscribe(call, &request)).await.map(Reply::Stream),
             Operation::Get(request) => Output::Task(Box::pin(self.get(call, &request)).await?),
             Operation::List(request) => Output::Tasks(Box::pin(self.list(call, &request)).await?),
@@ -143,15 +125,36 @@ impl Service {
     /// Why no new work can be taken, if none can.
     pub fn readiness(&self) -> Result<()> {
         if self.turns.is_closed() {
-            return Err(ErrorKind::Unavailable.error("the host is shutting down"));
+            Err(ErrorKind::Unavailable.error("the host is shutting down"))
+        } else {
+            self.health()
         }
-        if self.disk_is_low.load(std::sync::atomic::Ordering::Relaxed) {
+    }
+
+    fn health(&self) -> Result<()> {
+        if self.disk_is_low.load(Relaxed) {
             let floor = self.config.limits.free_disk;
             return Err(
                 ErrorKind::Unavailable.error(format!("the host is short of disk space (limit: free_disk = {floor})"))
             );
         }
+        if self.store_is_away.load(Relaxed) {
+            return Err(ErrorKind::Unavailable
+                .error("the host cannot write to its store, and keeps trying; its log has the details"));
+        }
         Ok(())
+    }
+
+    pub fn gauges(&self) -> Gauges {
+        let mut gauges = self.catalog.library.sandbox.gauges();
+        gauges.extend([
+            ("ready", "1 if new work is taken", self.readiness().is_ok().into()),
+            ("turns_running", "Admitted turns, queued ones included", self.turns.len()),
+            ("webhook_backlog", "Tasks with events still to deliver", self.couriers.busy()),
+            ("hosts", "Hosts on this store", self.store.hosts()),
+            ("agents", "Agents being served", self.catalog.agents().len()),
+        ]);
+        gauges
     }
 
     /// Stops admitting, and returns when every turn has ended.
@@ -163,24 +166,10 @@ impl Service {
     /// A task that the owner can know of.
     async fn find(&self, owner: &Owner, id: TaskId, detail: Detail) -> Result<StoredTask> {
         let stored = self.store.load(owner, id, detail).await?;
-        stored
-            .filter(|stored| stored.task.status.state != crate::a2a::State::Unspecified)
-            .ok_or_else(Error::task_not_found)
+        stored.filter(|stored| stored.task.status.state != State::Unspecified).ok_or_else(Error::task_not_found)
     }
 }
 
 fn parse_id(id: &str) -> Result<TaskId> {
     TaskId::parse(id).ok_or_else(Error::task_not_found)
-}
-
-impl From<store::Error> for Error {
-    fn from(error: store::Error) -> Self {
-        match error {
-            store::Error::Stale => Self::task_not_found(),
-            store::Error::Failed(cause) => {
-                tracing::error!(error = &*cause, "the store failed");
-                ErrorKind::Unavailable.error("the host's store failed; its log has the details")
-            }
-        }
-    }
 }

@@ -4,7 +4,7 @@ use super::hub::Live;
 use super::{Call, Service, parse_id};
 use crate::a2a::{Error, ErrorKind, PushConfig, PushPage, PushRequest, Result, Version};
 use crate::egress::Permit;
-use crate::ids::{Digest, unique_id};
+use crate::ids::{Digest, Owner, unique_id};
 use crate::store::{Detail, Push};
 
 /// Each one multiplies the requests that a task causes.
@@ -20,8 +20,9 @@ pub fn inline_push(config: PushConfig, task_id: &str, version: Version) -> Push 
 }
 
 impl Service {
-    pub(super) fn check_webhook(&self, config: &PushConfig, field: &str) -> Result<Permit> {
-        Permit::for_webhook(&self.config.push.allow, &config.url).map_err(|problem| Error::invalid(field, problem))
+    pub(super) fn check_webhook(&self, owner: &Owner, config: &PushConfig, field: &str) -> Result<Permit> {
+        let settings = self.catalog.tenants.account(&owner.agent.tenant).settings();
+        Permit::for_webhook(&settings.push.allow, &config.url).map_err(|problem| Error::invalid(field, problem))
     }
 
     /// The caller holds the task's gate.
@@ -38,7 +39,7 @@ impl Service {
         let live = self.hub.open(&call.owner, parse_id(&config.task_id)?);
         let _gate = live.gate.lock().await;
         self.find(&call.owner, live.id, Detail::Head).await?;
-        self.check_webhook(&config, "url")?;
+        self.check_webhook(&call.owner, &config, "url")?;
         self.readiness()?;
         if config.id.is_empty() {
             config.id = unique_id();

@@ -34,7 +34,8 @@ pub struct View {
 impl View {
     pub fn of(call: &Call, stored: StoredTask, mut follower: Follower, turn_after: Option<u64>) -> Result<Self> {
         follower.seq = stored.seq;
-        let memory = call.agent.share.reserve(stored.size as usize).ok_or_else(|| Error::overloaded("memory"))?;
+        let memory =
+            call.agent.share.reserve(stored.spent.output as usize).ok_or_else(|| Error::overloaded("memory"))?;
         Ok(Self {
             task: stored.task,
             reply: stored.reply,
@@ -55,7 +56,7 @@ impl View {
 
     /// A turn opens with the caller's message, and then a status or a reply. Before those, a paused task still
     /// shows the question that the caller is answering.
-    async fn open(&mut self) -> Result<()> {
+    pub async fn open(&mut self) -> Result<()> {
         while self.turn_after.is_some_and(|after| self.follower.seq < after + 2) {
             self.advance().await?;
         }
@@ -68,17 +69,10 @@ impl View {
     }
 
     pub async fn answer(mut self, wait: bool) -> Result<StreamResponse> {
-        self.open().await?;
         while wait && self.task.status.state.is_active() {
             self.advance().await?;
         }
         Ok(self.snapshot().0)
-    }
-
-    /// For a send, which closes when its turn ends.
-    pub async fn stream(mut self) -> Result<Updates> {
-        self.open().await?;
-        Ok(self.until(State::is_settled))
     }
 
     pub fn until(self, ends: fn(State) -> bool) -> Updates {

@@ -109,6 +109,19 @@ impl Ask {
         Self(json!({ "kind": "state", "scope": "agent", "why": why }))
     }
 
+    /// Another agent, by the name that this one calls it.
+    pub fn peer(name: &str, why: &str) -> Self {
+        Self(json!({ "kind": "peer", "name": name, "why": why }))
+    }
+
+    pub fn tool(name: &str, why: &str) -> Self {
+        Self(json!({ "kind": "tool", "name": name, "why": why }))
+    }
+
+    pub fn llm(why: &str) -> Self {
+        Self(json!({ "kind": "llm", "why": why }))
+    }
+
     /// The host will not serve the agent without this.
     pub fn required(mut self) -> Self {
         self.0["required"] = true.into();

@@ -55,10 +55,10 @@ impl Pending {
     }
 }
 
-/// The position of a request that has been answered, or none if `timeout_ms` passes first.
-pub fn first_ready(pending: &[Pending], timeout_ms: Option<u32>) -> Option<usize> {
-    let pending: Vec<_> = pending.iter().map(|pending| &pending.0).collect();
-    calls::wait(&pending, timeout_ms).map(|position| position as usize)
+impl crate::UnderWay for Pending {
+    fn call(&self) -> &calls::Call {
+        &self.0
+    }
 }
 
 pub struct Response {

@@ -2,13 +2,17 @@
 //!
 //! The comments in `wit/` are the reference for what each import does.
 
+mod calls;
 mod card;
 mod failure;
 pub mod http;
+pub mod llm;
 mod message;
 mod outcome;
+pub mod peers;
 pub mod state;
 pub mod task;
+pub mod tools;
 
 #[doc(hidden)]
 pub mod bindings {
@@ -20,6 +24,7 @@ pub mod bindings {
 }
 
 pub use bindings::agentyard::agent::model::{Artifact, Content, Ending, Error, Message, Outcome, Part, Role};
+pub use calls::{UnderWay, first_ready};
 pub use card::{Ask, Card, Skill};
 pub use failure::Failure;
 pub use serde_json::{Value, json};

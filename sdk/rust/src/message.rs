@@ -14,17 +14,21 @@ impl Message {
 
     /// The first data part, or none if there is no such part.
     pub fn data<T: DeserializeOwned>(&self) -> serde_json::Result<Option<T>> {
-        let first = self.parts.iter().find_map(|part| match &part.content {
-            Content::Data(json) => Some(json),
-            _ => None,
-        });
-        first.map(|json| serde_json::from_str(json)).transpose()
+        first_data(&self.parts)
     }
 
     /// The message's `metadata`, `extensions` and `referenceTaskIds`, where set.
     pub fn details(&self) -> Value {
         parsed(&self.details)
     }
+}
+
+pub(crate) fn first_data<'a, T: DeserializeOwned>(
+    parts: impl IntoIterator<Item = &'a Part>,
+) -> serde_json::Result<Option<T>> {
+    let first =
+        parts.into_iter().find_map(|part| if let Content::Data(json) = &part.content { Some(json) } else { None });
+    first.map(|json| serde_json::from_str(json)).transpose()
 }
 
 fn parsed(json: &Option<String>) -> Value {

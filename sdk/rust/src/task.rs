@@ -17,6 +17,8 @@ pub struct Info {
     /// Counts from 1.
     pub turn: u32,
     pub caller: Caller,
+    /// The W3C trace id of this turn.
+    pub trace_id: String,
     /// When the turn times out, in RFC 3339.
     pub deadline: String,
     pub accepted_output_modes: Vec<String>,
@@ -31,6 +33,11 @@ pub struct Info {
 pub struct Caller {
     pub id: String,
     pub anonymous: bool,
+    pub scopes: Vec<String>,
+    /// A token's, or null.
+    pub claims: Value,
+    /// The agents that passed the call on, in order.
+    pub via: Vec<String>,
 }
 
 pub fn info() -> Info {

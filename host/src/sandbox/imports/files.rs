@@ -2,6 +2,7 @@
 //! open files, by standing in front of each `wasi:filesystem` function that can use either up.
 
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -17,9 +18,10 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynOutputStream, FsResult, OutputStream, Pollable, StreamError, StreamResult};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
-use crate::policy::{Mount, MountSource, Size};
+use crate::policy::{Grant, Mount, MountSource, Size};
 use crate::sandbox::Stop;
 use crate::sandbox::guest::Guest;
+use crate::sandbox::journal::checksum;
 
 /// Each holds one of the host's file descriptors.
 const MAX_OPEN_FILES: usize = 64;
@@ -49,12 +51,22 @@ impl Quota {
     }
 }
 
+/// Below a tenant's `home`, no link or `..` on the way may lead out of it.
+pub fn open_mount(home: Option<&Path>, folder: &Path) -> std::io::Result<File> {
+    let start = cap_primitives::fs::open_ambient_dir(home.unwrap_or(folder), cap_primitives::ambient_authority())?;
+    if home.is_some() { cap_primitives::fs::open_dir(&start, folder) } else { Ok(start) }
+}
+
 impl Files {
-    pub fn mount(mounts: &[Mount], scratch_root: &Path, wasi: &mut WasiCtxBuilder) -> wasmtime::Result<Self> {
+    pub fn mount(grant: &Grant, scratch_root: &Path, wasi: &mut WasiCtxBuilder) -> wasmtime::Result<Self> {
         let (mut files, mut limit) = (Self::default(), 0);
-        for Mount { path, source } in mounts {
+        for Mount { path, source } in &grant.files {
             match source {
-                MountSource::Folder(folder) => wasi.preopened_dir(folder, path, FsPerms::ReadOnly)?,
+                MountSource::Folder(folder) => {
+                    // Wasmtime takes only a path, and this one cannot be swapped for a link meanwhile.
+                    let opened = open_mount(grant.home.as_deref(), folder)?;
+                    wasi.preopened_dir(format!("/dev/fd/{}", opened.as_raw_fd()), path, FsPerms::ReadOnly)?
+                }
                 MountSource::Scratch(size) => {
                     limit += size.0;
                     let folder = files.scratch.push_mut(TempDir::new_in(scratch_root)?);
@@ -145,6 +157,11 @@ pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
             return Err(Stop::limit("is listing too many folders at once", "listings", MAX_LISTINGS).into());
         }
         guest.filesystem().read_directory(fd).await
+    });
+    replace!("read", |guest, fd: Fd, most: u64, offset: u64| {
+        let read = guest.filesystem().read(fd, most, offset).await;
+        guest.journal.timed(&[checksum(read.iter().map(|(bytes, _)| &bytes[..]))])?;
+        read
     });
     replace!("create-directory-at", |guest, fd: Fd, path: String| {
         guest.files.spend(BLOCK)?;

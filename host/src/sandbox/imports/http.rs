@@ -1,81 +1,49 @@
-//! `wasi:http` and the small `http` import. Both lead to the turn's one door.
+//! `wasi:http` and the small `http` import. Both make the same kind of call.
 
-use std::sync::Arc;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
 
-use ::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, header};
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use http_body_util::BodyExt;
-use tower_http::timeout::TimeoutBody;
+use ::http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header};
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http_body::{Body, Frame, SizeHint};
+use http_body_util::{BodyExt, StreamBody};
+use parking_lot::Mutex;
 use wasmtime::component::{Linker, Resource};
-use wasmtime_wasi_http::WasiHttpView;
+use wasmtime_wasi_http::p2::bindings::http::outgoing_handler::Host as _;
 use wasmtime_wasi_http::p2::bindings::http::types::{self as wasi, HostOutgoingRequest};
-use wasmtime_wasi_http::{Error as WasiError, FieldMapError, RequestOptions, WasiBody, WasiHttpHooks};
+use wasmtime_wasi_http::{Error as WasiError, FieldMapError, RequestOptions, WasiBody, WasiHttpHooks, WasiHttpView};
 
-use super::calls::{Call, News};
-use super::{Answer, refusal};
-use crate::egress::{self, Budget, Door, Failure};
-use crate::policy::Grant;
-use crate::sandbox::guest::{Guest, Links, MAX_HANDLE_SIZE};
-use crate::sandbox::wit::{http, model};
+use super::Answer;
+use super::calls::Call;
+use crate::egress::{self, Failure};
+use crate::sandbox::guest::{Guest, MAX_HANDLE_SIZE};
+use crate::sandbox::journal::{Cause, Fault, News, Step};
+use crate::sandbox::wit::http;
+use crate::sandbox::{Feed, Request};
 
 /// For a method, a scheme or a host with its port.
 const MAX_WORD: usize = 512;
 
-pub struct Outbound {
-    grant: Arc<Grant>,
-    links: Links,
-    /// Made at the first request, as most turns send none.
-    door: Option<Arc<Door>>,
-}
-
-impl Outbound {
-    pub fn new(grant: Arc<Grant>, links: Links) -> Self {
-        Self { grant, links, door: None }
-    }
-
-    pub fn used(&self, budget: Budget) -> u64 {
-        self.door.as_ref().map_or(0, |door| door.used(budget))
-    }
-
-    fn send(&mut self, method: Method, url: &str, headers: HeaderMap, body: egress::Body) -> Sending {
-        let Some((turn, outlet)) = &self.links else { return failed("`describe` may not send requests") };
-        let open = || Arc::new(Door::new(self.grant.clone(), outlet.clone(), turn.clone()));
-        self.door.get_or_insert_with(open).send(method, url, headers, body).boxed()
-    }
-}
-
-type Sending = BoxFuture<'static, Result<Response<egress::Body>, Failure>>;
-
-fn failed(problem: &str) -> Sending {
-    std::future::ready(Err(Failure::Invalid(problem.into()))).boxed()
-}
-
 type Done = Box<dyn Future<Output = Result<(), WasiError>> + Send>;
+type Handed = (::http::Request<WasiBody>, RequestOptions, tokio::sync::oneshot::Sender<Call>);
 
-impl WasiHttpHooks for Outbound {
+/// Wasmtime's hook can neither trap nor reach the guest, so it leaves the request here for `handle` to start.
+#[derive(Default)]
+pub struct Hooks(Mutex<Option<Handed>>);
+
+impl WasiHttpHooks for Hooks {
     fn send_request(
         &mut self,
-        request: Request<WasiBody>,
+        request: ::http::Request<WasiBody>,
         options: Option<RequestOptions>,
         _: Done,
     ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Done), WasiError>> + Send> {
-        let (head, body) = request.into_parts();
-        let body = body.map_err(|error| Failure::Broken(error.to_string())).boxed_unsync();
-        let sending = self.send(head.method, &head.uri.to_string(), head.headers, body);
-        let RequestOptions { connect_timeout, first_byte_timeout, between_bytes_timeout } = options.unwrap_or_default();
+        let (started, call) = tokio::sync::oneshot::channel();
+        *self.0.get_mut() = Some((request, options.unwrap_or_default(), started));
         Box::new(async move {
-            let patience = first_byte_timeout.map(|wait| wait.saturating_add(connect_timeout.unwrap_or_default()));
-            let timed = tokio::time::timeout(patience.unwrap_or(std::time::Duration::MAX), sending).await;
-            let response = timed.map_err(|_| WasiError::HttpResponseTimeout)?.map_err(to_wasi)?;
-            let response = response.map(|body| match between_bytes_timeout {
-                Some(wait) => TimeoutBody::new(wait, body)
-                    .map_err(|error| {
-                        error.downcast().map_or(WasiError::ConnectionReadTimeout, |failure| to_wasi(*failure))
-                    })
-                    .boxed_unsync(),
-                None => body.map_err(to_wasi).boxed_unsync(),
-            });
+            let response = respond(call.await.map_err(|_| WasiError::ConnectionTerminated)?).await?;
             Ok((response, Box::new(std::future::ready(Ok(()))) as Done))
         })
     }
@@ -85,8 +53,90 @@ impl WasiHttpHooks for Outbound {
     }
 }
 
-/// Wasmtime keeps these four strings at any length, so each is bounded before it gets there.
+async fn respond(mut call: Call) -> Result<Response<WasiBody>, WasiError> {
+    let head = match call.take().await {
+        News::Head { status, headers } => headers
+            .iter()
+            .fold(Response::builder().status(status), |head, (name, value)| head.header(name, &value.0[..])),
+        News::Failed(fault) => return Err(to_wasi(fault)),
+        _ => return Err(WasiError::HttpProtocolError),
+    };
+    let frames = stream::try_unfold(call, async |mut call| match call.take().await {
+        News::Piece(bytes) | News::LastPiece(bytes) => Ok(Some((Frame::data(bytes.0), call))),
+        News::Failed(fault) => Err(to_wasi(fault)),
+        _ => Ok(None),
+    });
+    head.body(StreamBody::new(frames).boxed_unsync()).map_err(|_| WasiError::HttpProtocolError)
+}
+
+fn with_timeouts(feed: Feed, options: RequestOptions) -> Feed {
+    let first = options.first_byte_timeout.map(|wait| wait.saturating_add(options.connect_timeout.unwrap_or_default()));
+    let timed = stream::unfold((feed, first, Cause::ResponseTimeout), move |(mut feed, patience, cause)| async move {
+        let next = tokio::time::timeout(patience.unwrap_or(Duration::MAX), feed.next()).await;
+        let news = next.unwrap_or_else(|_| Some(News::Failed(cause.fault("the agent's own timeout passed"))))?;
+        Some((news, (feed, options.between_bytes_timeout, Cause::ReadTimeout)))
+    });
+    timed.boxed()
+}
+
+/// Discards what the guest goes on writing once nobody reads it. Otherwise whether a write fails would be a race.
+struct Drained(WasiBody);
+
+impl Body for Drained {
+    type Data = Bytes;
+    type Error = Failure;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Failure>>> {
+        Pin::new(&mut self.0).poll_frame(cx).map_err(|error| Failure::Broken(error.to_string()))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.size_hint()
+    }
+}
+
+impl Drop for Drained {
+    fn drop(&mut self) {
+        if let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| !self.0.is_end_stream()) {
+            let mut body = std::mem::take(&mut self.0);
+            runtime.spawn(async move { while let Some(Ok(_)) = body.frame().await {} });
+        }
+    }
+}
+
+fn step(method: &str, url: &str, body: &[u8]) -> Step {
+    Step::new(format!("sends {method:.20} {:.200}", url.split('?').next().unwrap_or_default()), [url.as_bytes(), body])
+}
+
 pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    type Arguments = (Resource<wasi::OutgoingRequest>, Option<Resource<wasi::RequestOptions>>);
+    linker.instance("wasi:http/outgoing-handler@0.2.12")?.func_wrap(
+        "handle",
+        |mut store, (request, options): Arguments| {
+            let guest: &mut Guest = store.data_mut();
+            let response = match guest.http().handle(request, options) {
+                Ok(response) => response,
+                Err(error) => return Ok((Err(error.downcast()?),)),
+            };
+            if let Some((request, options, started)) = guest.hooks.0.get_mut().take() {
+                let (::http::request::Parts { method, uri, headers, .. }, body) = request.into_parts();
+                let (url, body) = (uri.to_string(), Drained(body).boxed_unsync());
+                let step = step(method.as_str(), &url, b"");
+                let _ = started.send(guest.start_call(
+                    step,
+                    Request::Http { method, url, headers, body },
+                    move |feed| with_timeouts(feed, options),
+                )?);
+            }
+            Ok((Ok(response),))
+        },
+    )?;
+
+    // Wasmtime keeps these four strings at any length, so each is bounded before it gets there.
     let mut types = linker.instance("wasi:http/types@0.2.12")?;
     macro_rules! bound {
         ($name:literal, $set:ident, $type:ty, $text:pat => $length:expr, $limit:expr) => {
@@ -97,7 +147,6 @@ pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
             })?;
         };
     }
-
     bound!("set-method", set_method, wasi::Method, wasi::Method::Other(text) => text.len(), MAX_WORD);
     bound!("set-scheme", set_scheme, Option<wasi::Scheme>, Some(wasi::Scheme::Other(text)) => text.len(), MAX_WORD);
     bound!("set-authority", set_authority, Option<String>, Some(text) => text.len(), MAX_WORD);
@@ -105,28 +154,19 @@ pub fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     Ok(())
 }
 
-fn to_wasi(failure: Failure) -> WasiError {
-    match failure {
-        Failure::Invalid(_) => WasiError::HttpRequestUriInvalid,
-        Failure::Refused(_) => WasiError::HttpRequestDenied,
-        Failure::Busy => WasiError::ConnectionLimitReached,
-        Failure::Unresolved => WasiError::DestinationNotFound,
-        Failure::Unreachable(_) => WasiError::ConnectionRefused,
-        Failure::Tls(cause) if cause.contains("certificate") => WasiError::TlsCertificateError,
-        Failure::Tls(_) => WasiError::TlsProtocolError,
-        Failure::Broken(_) => WasiError::ConnectionTerminated,
+fn to_wasi(fault: Fault) -> WasiError {
+    match fault.cause {
+        Cause::Invalid => WasiError::HttpRequestUriInvalid,
+        Cause::NotGranted => WasiError::HttpRequestDenied,
+        Cause::Busy => WasiError::ConnectionLimitReached,
+        Cause::Unresolved => WasiError::DestinationNotFound,
+        Cause::Unreachable => WasiError::ConnectionRefused,
+        Cause::Certificate => WasiError::TlsCertificateError,
+        Cause::Tls => WasiError::TlsProtocolError,
+        Cause::ResponseTimeout => WasiError::HttpResponseTimeout,
+        Cause::ReadTimeout => WasiError::ConnectionReadTimeout,
+        _ => WasiError::ConnectionTerminated,
     }
-}
-
-fn to_guest(failure: Failure) -> model::Error {
-    let code = match failure {
-        Failure::Invalid(_) => "invalid",
-        Failure::Refused(_) => "not-granted",
-        Failure::Busy => "busy",
-        Failure::Unresolved | Failure::Unreachable(_) | Failure::Tls(_) => "unreachable",
-        Failure::Broken(_) => "failed",
-    };
-    refusal(code, failure)
 }
 
 impl http::Host for Guest {
@@ -136,33 +176,19 @@ impl http::Host for Guest {
         if size + request.method.len() > MAX_HANDLE_SIZE {
             return Err(FieldMapError::TotalSizeTooBig.into());
         }
-        let sending = match head_of(&request) {
+        let call = match head_of(&request) {
             Some((method, headers)) => {
-                self.outbound.send(method, &request.url, headers, egress::full_body(request.body))
+                let step = step(method.as_str(), &request.url, &request.body);
+                let (url, body) = (request.url, egress::full_body(request.body));
+                self.start_call(step, Request::Http { method, url, headers, body }, |feed| feed)?
             }
-            None => failed("the method or a header is malformed"),
+            None => Call::failed(Cause::Invalid.fault("the method or a header is malformed")),
         };
-        let call = Call::start(async move |news| {
-            let (head, mut body) = sending.await.map_err(to_guest)?.into_parts();
-            let text = |(name, value): (&HeaderName, &HeaderValue)| {
-                (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
-            };
-            let mut next = News::Head(http::Head {
-                status: head.status.as_u16(),
-                headers: head.headers.iter().map(text).collect(),
-            });
-            while news.send(next).await.is_ok()
-                && let Some(frame) = body.frame().await
-            {
-                next = News::Piece(frame.map_err(to_guest)?.into_data().unwrap_or_default().into());
-            }
-            Ok(())
-        });
         Ok(self.table.push(call)?)
     }
 
     async fn response(&mut self, call: Resource<Call>) -> Answer<http::Head> {
-        Ok(self.table.get_mut(&call)?.head().await)
+        self.head(&call).await
     }
 }
 

@@ -1,10 +1,13 @@
 //! What a guest can call: one module for each import.
 
 pub mod calls;
+mod clocks;
 mod config;
 pub mod files;
 pub mod http;
+mod io;
 mod log;
+mod services;
 mod state;
 mod task;
 
@@ -21,8 +24,7 @@ pub fn link(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     linker.allow_shadowing(true);
-    files::link(&mut linker)?;
-    http::link(&mut linker)?;
+    [clocks::link, files::link, http::link, io::link].into_iter().try_for_each(|replace| replace(&mut linker))?;
     Ok(linker)
 }
 

@@ -45,7 +45,7 @@ impl Server {
                 .parse()
                 .map_err(|error| ErrorKind::AgentNotFound.error(format!("`tenant` names no agent: {error}")))?,
         };
-        let call = self.authorize(head, self.catalog.agent(&agent).await?)?.speaking(head.current_version()?)?;
+        let call = self.authorize(head, &agent).await?.speaking(head.current_version()?)?;
 
         let failure = Arc::new(OnceLock::new());
         let messages = match self.execute(head, &call, operation?).await? {
@@ -100,6 +100,7 @@ fn status(error: &Error) -> Status {
         "RESOURCE_EXHAUSTED" => Code::ResourceExhausted,
         "UNAUTHENTICATED" => Code::Unauthenticated,
         "PERMISSION_DENIED" => Code::PermissionDenied,
+        "ABORTED" => Code::Aborted,
         "UNAVAILABLE" => Code::Unavailable,
         _ => Code::Internal,
     };
@@ -107,5 +108,9 @@ fn status(error: &Error) -> Status {
     if let Some(field) = &error.field {
         details.add_bad_request_violation(field, &error.message);
     }
+    if let Some(seconds) = error.kind.retry_after() {
+        details.set_retry_info(Some(std::time::Duration::from_secs(seconds.into())));
+    }
+    response::count_refusal(error);
     Status::with_error_details(code, &error.message, details)
 }

@@ -2,167 +2,173 @@
 
 mod commit;
 mod imports;
+mod opening;
+mod timeline;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::driver::Place;
+pub use imports::state_result;
+pub use opening::{Opening, Resumption, Room};
+
+use super::Service;
 use super::hub::Live;
-use super::push_configs::inline_push;
-use super::{Call, Service};
-use crate::a2a::{ArtifactChunk, Event, Json, Message, Part, Role, SendRequest, State, Status, Task, Timestamp};
+use crate::a2a::{ArtifactChunk, Event, Message, Part, Role, State, Status, Task};
 use crate::catalog::{Agent, Component};
 use crate::ids::unique_id;
 use crate::policy::Size;
-use crate::sandbox::{Ending, Finished, Halt, Outcome, Reservation, Stop};
-use crate::store::{Attempt, Fingerprint, NewTurn, Receipt};
+use crate::sandbox::journal::{Conclusion, End, Step};
+use crate::sandbox::{
+    Allowance, Briefing, Conversation, Ending, Finished, Halt, Journal, Outcome, Program, Reservation, Run, Stop, Tree,
+};
+use crate::store::{Attempt, NewTurn, Receipt, Spent, StateWrite, StateWritten};
+use crate::telemetry::{METRICS, Note, Span};
+use crate::tenants::Admitted;
 
 /// How far a guest may run ahead of the disk.
 const WINDOW: usize = 1 << 20;
-
-/// Where a turn starts from.
-pub struct Opening {
-    pub live: Arc<Live>,
-    pub task: Task,
-    /// For any turn but the first: the task's last event, attempt and size.
-    pub before: Option<(u64, Attempt, u64)>,
-    pub fingerprint: Option<Fingerprint>,
-}
 
 pub struct Recorder {
     pub service: Arc<Service>,
     pub agent: Arc<Agent>,
     pub live: Arc<Live>,
     pub halt: Arc<Halt>,
-    pub message: Arc<Message>,
+    pub attempt: Attempt,
+    pub briefing: Arc<Briefing>,
+    pub conversation: Conversation,
+    pub program: Arc<Program>,
+    pub tree: Arc<Tree>,
+    pub span: Span,
     pub started: Instant,
+    pub deadline: Instant,
+    pub tokens: Allowance,
+    requests: Allowance,
+    traffic: Allowance,
+    journal: Arc<Journal>,
     /// Keeps its digest in the store until the task pins it.
     _component: Arc<Component>,
-    attempt: Attempt,
-    /// The number of the last event before this turn's.
-    after: u64,
-    deadline: Timestamp,
-    history: Vec<Arc<Message>>,
-    accepted_output_modes: Vec<String>,
-    extensions: Vec<String>,
-    metadata: Option<Json>,
     pending: Mutex<Pending>,
     work: Notify,
+    committed: Notify,
 }
 
-/// What is not yet on its way to the store.
+/// What is not yet on its way to the store. Steps join the journal under this lock, so each commits with its effect.
 struct Pending {
     events: Vec<Event>,
     unwritten: usize,
     /// The number of the last event so far.
     seq: u64,
     opens: Option<NewTurn>,
+    state: Option<Box<StateWrite>>,
+    notes: Vec<Note>,
+    /// The notes of calls that have not ended.
+    calls: BTreeMap<u32, (Note, Instant)>,
     receipt: Option<Receipt>,
+    /// Set at the end if the journal is kept.
+    end: Option<Box<End>>,
     /// Until then nothing is written, as the turn may yet end in a bare reply.
     announced: bool,
-    size: u64,
+    /// Someone wants a commit, although there may be no event.
+    is_urgent: bool,
+    is_queued: bool,
+    is_on_disk: bool,
+    /// Nothing more will be committed.
+    is_over: bool,
+    /// How many commits were begun, and how many are done.
+    commits: (u64, u64),
+    /// How many parts the journal has in the store.
+    parts: u32,
+    verdict: Option<StateWritten>,
+    /// Why the attempt was given up, if a read failed.
+    outage: Option<crate::store::Error>,
+    spent: Spent,
     /// Bytes of tasks that the guest has read.
     read: usize,
     artifact_ids: HashSet<String>,
     /// A blocking caller holds all of the turn's output until it ends.
     memory: Reservation,
+    admitted: Option<Admitted>,
 }
 
 impl Pending {
+    fn after(task: &Task, seq: u64, spent: Spent, memory: Reservation) -> Self {
+        Self {
+            events: Vec::with_capacity(4),
+            unwritten: 0,
+            seq,
+            opens: None,
+            state: None,
+            notes: Vec::new(),
+            calls: BTreeMap::new(),
+            receipt: None,
+            end: None,
+            announced: false,
+            is_urgent: false,
+            is_queued: false,
+            is_on_disk: false,
+            is_over: false,
+            commits: (0, 0),
+            parts: 0,
+            verdict: None,
+            outage: None,
+            spent,
+            read: 0,
+            artifact_ids: task.artifacts().map(|artifact| artifact.artifact_id.clone()).collect(),
+            memory,
+            admitted: None,
+        }
+    }
+
     fn push(&mut self, event: Event) {
-        self.unwritten += event.size();
-        self.size += event.size() as u64;
+        self.push_sized(event.size(), event);
+    }
+
+    fn push_sized(&mut self, size: usize, event: Event) {
+        self.unwritten += size;
+        self.spent.output += size as u64;
         self.seq += 1;
         self.events.push(event);
     }
 }
 
 impl Recorder {
-    pub fn new(
-        service: Arc<Service>,
-        call: &Call,
-        request: SendRequest,
-        Opening { live, mut task, before, fingerprint }: Opening,
-        component: Arc<Component>,
-        place: &Place,
-        memory: Reservation,
-    ) -> Arc<Self> {
-        let SendRequest { message, configuration, metadata } = request;
-        let message = Arc::new(Message { task_id: task.id.clone(), context_id: task.context_id.clone(), ..message });
-        let (after, turn, size) = before.map_or((0, 1, 0), |(seq, attempt, size)| (seq, attempt.turn + 1, size));
-        let push =
-            configuration.task_push_notification_config.map(|config| inline_push(*config, &task.id, call.version));
-
-        let mut pending = Pending {
-            events: Vec::with_capacity(4),
-            unwritten: 0,
-            read: 0,
-            seq: after,
-            receipt: None,
-            announced: before.is_some() || !component.description.may_reply,
-            size,
-            artifact_ids: task.artifacts().map(|artifact| artifact.artifact_id.clone()).collect(),
-            memory,
-            opens: Some(NewTurn {
-                context_id: task.context_id,
-                digest: component.digest(),
-                request: fingerprint,
-                push,
-            }),
-        };
-        pending.push(Event::Received(message.clone()));
-        let state = if matches!(place, Place::Seated(_)) { State::Working } else { State::Submitted };
-        pending.push(Event::Status(Status::now(state, None)));
-        task.history.extend(task.status.message);
-
-        let limits = &call.agent.grant.limits;
-        let halt = Arc::new(Halt::default());
-        if turn > limits.turns {
-            halt.stop(Stop::limit("had too many turns in one task", "turns", limits.turns));
-        } else if pending.size > limits.output.0 as u64 {
-            halt.stop(Stop::limit("was sent more than a task may hold", "output", limits.output));
+    pub fn run(self: &Arc<Self>) -> Run {
+        Run {
+            program: self.program.clone(),
+            grant: self.agent.grant.clone(),
+            told: Some((self.briefing.clone(), self.conversation.clone())),
+            turn: Some(self.clone()),
+            journal: self.journal.clone(),
+            tree: self.tree.clone(),
+            halt: self.halt.clone(),
         }
-        Arc::new(Self {
-            service,
-            agent: call.agent.clone(),
-            live,
-            halt,
-            message,
-            started: Instant::now(),
-            _component: component,
-            attempt: Attempt { turn, number: 1 },
-            after,
-            deadline: Timestamp::now().plus(limits.timeout.0),
-            history: task.history,
-            accepted_output_modes: configuration.accepted_output_modes,
-            extensions: call.extensions.clone(),
-            metadata,
-            pending: Mutex::new(pending),
-            work: Notify::new(),
-        })
     }
 
     /// For a turn that waited in the queue.
     pub fn note_start(&self) {
-        self.pending.lock().push(Event::Status(Status::now(State::Working, None)));
-        self.work.notify_one();
+        let mut pending = self.pending.lock();
+        if std::mem::take(&mut pending.is_queued) {
+            pending.push(Event::Status(Status::now(State::Working, None)));
+            self.work.notify_one();
+        }
     }
 
     /// Counts bytes that the guest made against the task's limit and the host's memory.
-    fn spend(&self, pending: &mut Pending, bytes: usize) -> Result<(), Stop> {
+    fn make_room(&self, pending: &mut Pending, bytes: usize) -> Result<(), Stop> {
         let limit = self.agent.grant.limits.output;
-        if pending.size + bytes as u64 > limit.0 as u64 {
+        if pending.spent.output + bytes as u64 > limit.0 as u64 {
             return Err(Stop::limit("produced more than a task may hold", "output", limit));
         }
         if pending.memory.grow(bytes) { Ok(()) } else { Err(Stop::HostMemory) }
     }
 
     fn add(&self, pending: &mut Pending, event: Event) -> Result<(), Stop> {
-        self.spend(pending, event.size())?;
+        let size = event.size();
+        self.make_room(pending, size)?;
         if let Event::Artifact(ArtifactChunk { artifact, append, .. }) = &event
             && !pending.artifact_ids.contains(&artifact.artifact_id)
         {
@@ -172,63 +178,81 @@ impl Recorder {
             pending.artifact_ids.insert(artifact.artifact_id.clone());
         }
         pending.announced = true;
-        pending.push(event);
+        pending.push_sized(size, event);
         Ok(())
     }
 
     /// Adds an event in mid-turn. Waits only if the guest is too far ahead of the disk.
-    async fn record(&self, event: Event) -> Result<(), Stop> {
-        let behind = {
+    async fn record(&self, event: Event, step: Step) -> Result<(), Stop> {
+        let is_far_ahead = {
             let mut pending = self.pending.lock();
             self.add(&mut pending, event)?;
-            (pending.unwritten > WINDOW).then_some(pending.seq)
+            self.journal.record(step);
+            pending.unwritten > WINDOW
         };
         self.work.notify_one();
-        if let Some(seq) = behind {
-            self.on_disk(seq).await;
-        }
-        Ok(())
-    }
-
-    /// Returns once the task and this turn are on disk.
-    async fn announce(&self) {
-        self.pending.lock().announced = true;
-        self.work.notify_one();
-        self.on_disk(self.after + 1).await;
-    }
-
-    /// If the commit fails, the turn is halted, and whoever waits here is dropped with it.
-    async fn on_disk(&self, seq: u64) {
-        self.live.until(|feed| (feed.seq >= seq).then_some(())).await;
+        if is_far_ahead { self.flush().await } else { Ok(()) }
     }
 
     fn addressed(&self, message: Message) -> Arc<Message> {
-        Arc::new(Message {
-            task_id: self.message.task_id.clone(),
-            context_id: self.message.context_id.clone(),
-            ..message
-        })
+        let Message { task_id, context_id, .. } = &*self.conversation.message;
+        Arc::new(Message { task_id: task_id.clone(), context_id: context_id.clone(), ..message })
     }
 
     /// Adds the turn's last events.
-    pub fn close(&self, Finished { result, usage }: Finished<Outcome>) {
+    pub fn close(&self, Finished { result, fuel, peak_memory }: Finished<Outcome>) {
         let mut pending = self.pending.lock();
-        if let Err(stop) = result.and_then(|outcome| self.add_outcome(&mut pending, outcome)) {
-            let state = if matches!(stop, Stop::Canceled) { State::Canceled } else { State::Failed };
-            let reason = host_message(&self.message.task_id, &self.message.context_id, stop.to_string());
-            pending.push(Event::Status(Status::now(state, Some(reason))));
+        // The tenant has its place back before any caller can learn that the turn has ended.
+        pending.admitted = None;
+        if matches!(result, Err(Stop::Superseded)) {
+            pending.is_over = true;
+            return self.work.notify_one();
         }
-        let micros = self.started.elapsed().as_micros() as u64;
-        let crate::sandbox::Usage { fuel, peak_memory, requests, traffic } = usage;
-        let (agent, task, memory) = (&self.agent.id, self.live.id, Size(peak_memory as usize));
-        tracing::debug!(%agent, %task, fuel, %memory, requests, ms = micros as f64 / 1000.0, "turn ended");
-        pending.receipt = Some(Receipt { fuel, peak_memory, micros, requests, traffic });
+        let (grant, message) = (&self.agent.grant, &self.conversation.message);
+        if grant.keep_journal || !result.as_ref().is_ok_and(|outcome| outcome.ending.state() != State::Failed) {
+            let by_host = !matches!(result, Ok(_) | Err(Stop::Trap | Stop::Invalid(_)));
+            let (home, conclusion) = (grant.home.clone(), Conclusion::of(&result));
+            pending.end = Some(Box::new(End { grant: grant.observable(), home, conclusion, fuel, by_host }));
+        }
+        let state = result.and_then(|outcome| self.add_outcome(&mut pending, outcome)).unwrap_or_else(|stop| {
+            let reason = host_message(&message.task_id, &message.context_id, stop.to_string());
+            pending.push(Event::Status(Status::now(stop.state(), Some(reason))));
+            stop.state()
+        });
+        pending.close_calls();
+
+        let (time, [requests, traffic, tokens]) = (self.started.elapsed(), self.spent_outside());
+        pending.receipt =
+            Some(Receipt { fuel, peak_memory, micros: time.as_micros() as u64, requests, traffic, tokens });
         pending.announced = true;
         drop(pending);
         self.work.notify_one();
+
+        let (agent, task, memory) = (&self.agent.id, &*message.task_id, Size(peak_memory as usize));
+        tracing::debug!(%agent, task, fuel, %memory, requests, ms = time.as_secs_f64() * 1000.0, "turn ended");
+        METRICS.turn(self.agent.label(), state.word(), time, fuel, tokens);
+        self.span.end(state == State::Failed, || {
+            let attributes = vec![
+                ("gen_ai.operation.name", "invoke_agent".into()),
+                ("gen_ai.agent.name", agent.to_string()),
+                ("agentyard.tenant", agent.tenant.to_string()),
+                ("agentyard.fuel", fuel.to_string()),
+                ("a2a.task.id", task.into()),
+                ("a2a.task.state", state.word().into()),
+            ];
+            (format!("invoke_agent {agent}"), attributes)
+        });
     }
 
-    fn add_outcome(&self, pending: &mut Pending, Outcome { ending, message, artifacts }: Outcome) -> Result<(), Stop> {
+    fn spent_outside(&self) -> [u64; 3] {
+        [&self.requests, &self.traffic, &self.tokens].map(Allowance::used)
+    }
+
+    fn add_outcome(
+        &self,
+        pending: &mut Pending,
+        Outcome { ending, message, artifacts }: Outcome,
+    ) -> Result<State, Stop> {
         for artifact in artifacts {
             self.add(
                 pending,
@@ -237,19 +261,21 @@ impl Recorder {
         }
         match (ending, message) {
             (Ending::Reply, Some(message)) if !pending.announced => {
-                self.spend(pending, message.size())?;
+                self.make_room(pending, message.size())?;
                 // Nothing was written, so the log can still become the message and its reply.
                 pending.events.truncate(1);
                 pending.seq = 1;
-                pending
-                    .push(Event::Reply(Arc::new(Message { context_id: self.message.context_id.clone(), ..message })));
-                Ok(())
+                pending.push(Event::Reply(Arc::new(Message {
+                    context_id: self.conversation.message.context_id.clone(),
+                    ..message
+                })));
             }
-            (ending, message) => {
-                let state = if let Ending::In(state) = ending { state } else { State::Completed };
-                self.add(pending, Event::Status(Status::now(state, message.map(|message| self.addressed(message)))))
-            }
+            (_, message) => self.add(
+                pending,
+                Event::Status(Status::now(ending.state(), message.map(|message| self.addressed(message)))),
+            )?,
         }
+        Ok(ending.state())
     }
 }
 

@@ -1,7 +1,7 @@
 //! The behaviour that every language's SDK must show. The message's first word chooses it.
 
 use agentyard_sdk::state::Scope;
-use agentyard_sdk::{Card, Message, Outcome, Part, Result, config, http, log, task};
+use agentyard_sdk::{Card, Message, Outcome, Part, Result, config, http, json, llm, log, peers, task, tools};
 
 agentyard_sdk::agent!(describe, handle);
 
@@ -27,6 +27,8 @@ fn handle(message: Message) -> Result<Outcome> {
             Ok(response) => format!("{} {}", { response.status }, response.text()?),
             Err(error) => format!("error {}", error.code),
         },
+        "delegate" => delegate()?,
+        "resume" => resume(argument)?,
         "throw" => explode()?,
         "spin" => loop {
             std::hint::black_box(());
@@ -40,6 +42,22 @@ fn handle(message: Message) -> Result<Outcome> {
         _ => task::info().task_id,
     };
     Ok(Outcome::completed(summary))
+}
+
+fn delegate() -> Result<String> {
+    let echoed = peers::named("echo").send([Part::text("hi")])?.artifacts.remove(0).parts.remove(0);
+    let said = llm::chat(&json!({ "messages": [{ "role": "user", "content": "hello" }] })).answer()?;
+    let (listed, total) = (tools::list()?, tools::invoke("add", &json!({ "a": 1, "b": 2 }))?);
+    Ok([echoed.as_text().unwrap_or_default(), said.text(), &listed[0].name, &total.text()].join("|"))
+}
+
+fn resume(url: &str) -> Result<String> {
+    let drawn =
+        format!("{} {}", wasip2::random::random::get_random_u64(), std::time::UNIX_EPOCH.elapsed()?.as_millis());
+    task::publish(Part::text(&drawn));
+    let first = http::post(&format!("{url}/first")).body(&*drawn).send()?.text()?;
+    http::get(&format!("{url}/wait")).send()?.text()?;
+    Ok(format!("{drawn} {first}"))
 }
 
 fn explode() -> Result<String> {

@@ -1,5 +1,7 @@
 //! Uses each import on request: `{"use": NAME, ...}` gives an artifact with `{"ok": ...}` or `{"error": ...}`.
 
+mod services;
+
 use std::fs;
 
 use agentyard_sdk::state::Scope;
@@ -68,7 +70,7 @@ fn run(order: &Value, message: &Message) -> Result<Value> {
         "race" => {
             let urls = order["urls"].as_array().into_iter().flatten().filter_map(Value::as_str);
             let pending: Vec<_> = urls.map(|url| http::get(url).start()).collect();
-            json!(http::first_ready(&pending, order["ms"].as_u64().map(|ms| ms as u32)))
+            json!(agentyard_sdk::first_ready(&pending, order["ms"].as_u64().map(|ms| ms as u32)))
         }
         "read-file" => fs::read_to_string(text("path"))?.into(),
         "write-file" => fs::write(text("path"), text("text")).and_then(|()| fs::read_to_string(text("path")))?.into(),
@@ -76,7 +78,11 @@ fn run(order: &Value, message: &Message) -> Result<Value> {
         "list" => fs::read_dir(text("path"))?.count().into(),
         "environment" => std::env::vars().count().into(),
         "connect" => json!(std::net::TcpStream::connect(text("address")).map(drop)?),
-        _ => Value::Null,
+        "all" => order["each"].as_array().into_iter().flatten().map(|one| run(one, message)).collect::<Result<_>>()?,
+        "add" => json!(scope.update(text("key"), |sum: Option<u64>| Ok(sum.unwrap_or(0) + 1))?),
+        "sleep" => json!(std::thread::sleep(std::time::Duration::from_millis(order["ms"].as_u64().unwrap_or(0)))),
+        "panic" => panic!("asked to"),
+        _ => services::run(order)?,
     })
 }
 

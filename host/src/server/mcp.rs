@@ -1,0 +1,257 @@
+//! `/mcp`: the agents that the caller may use, as tools, and their cards as resources. It keeps no session.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
+    ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::request::Payload;
+use super::response::Response;
+use super::{Head, Server};
+use crate::a2a::{
+    self, Base64, Content, ErrorKind, Json, Message, Operation, Output, Part, Result, SendRequest, State, Task,
+};
+use crate::catalog::Agent;
+use crate::ids::{AgentId, Tenant};
+use crate::tasks::{Call, Proof, Reply};
+use crate::telemetry::Trace;
+
+const PAGE: usize = 500;
+const SCHEME: &str = "agent://";
+
+impl Server {
+    pub(super) async fn mcp(self: &Arc<Self>, head: &Head, payload: Payload) -> Result<Response> {
+        let proof = self.prove(head, None).await?;
+        if matches!(proof, Proof::None) && !self.catalog.agents().iter().any(|agent| agent.grant.public) {
+            return Err(ErrorKind::Unauthenticated
+                .error("/mcp needs Authorization: Bearer KEY; `agentyard key create` makes one"));
+        }
+        let body = self.read(payload, &self.bodies, 0, |body| Ok(Bytes::copy_from_slice(body))).await?;
+        // `prove` has judged the Host and the Origin.
+        let config = StreamableHttpServerConfig::default().disable_allowed_hosts().disable_allowed_origins();
+        let config = config
+            .with_legacy_session_mode(false)
+            .with_json_response(true)
+            .with_max_request_body_bytes(self.config.limits.request.0);
+        let offer = Offer { server: self.clone(), head: Arc::new(head.clone()), proof };
+        let service =
+            StreamableHttpService::new(move || Ok(offer.clone()), Arc::new(NeverSessionManager::default()), config);
+        let response = service.handle(http::Request::from_parts(head.parts.clone(), Full::new(body))).await;
+        Ok(response.map(|body| body.map_err(|never| match never {}).boxed_unsync()))
+    }
+}
+
+#[derive(Clone)]
+struct Offer {
+    server: Arc<Server>,
+    head: Arc<Head>,
+    proof: Proof,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Arguments {
+    message: Option<String>,
+    data: Option<Json>,
+    task_id: Option<String>,
+    context_id: Option<String>,
+}
+
+fn typed<T: DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).expect("it follows MCP's schema")
+}
+
+impl Offer {
+    fn home(&self) -> &Tenant {
+        self.proof.credential().map_or(&Tenant::OPERATOR, |given| given.tenant())
+    }
+
+    /// `NAME` in the caller's own tenant, and `TENANT.NAME` in another.
+    fn name_of(&self, id: &AgentId) -> String {
+        if id.tenant == *self.home() { id.name.to_string() } else { format!("{}.{}", id.tenant, id.name) }
+    }
+
+    async fn named(&self, name: &str) -> Result<Arc<Agent>, ErrorData> {
+        let (tenant, own) =
+            name.split_once('.').map_or((Ok(self.home().clone()), name), |(tenant, own)| (tenant.parse(), own));
+        let unknown = || ErrorData::invalid_params(format!("there is no agent {name:.200} that you may use"), None);
+        let id = AgentId { tenant: tenant.map_err(|_| unknown())?, name: own.parse().map_err(|_| unknown())? };
+        self.server
+            .catalog
+            .agent(&id)
+            .await
+            .ok()
+            .filter(|agent| self.proof.identity_at(agent).is_ok())
+            .ok_or_else(unknown)
+    }
+
+    /// With the cursor of the next page.
+    fn page<T: DeserializeOwned>(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        show: impl Fn(&Agent) -> Value,
+    ) -> Result<(Vec<T>, Option<String>), ErrorData> {
+        let after = request.and_then(|request| request.cursor).map(|cursor| cursor.parse::<AgentId>()).transpose();
+        let after =
+            after.map_err(|_| ErrorData::invalid_params("the cursor is not one that this host gave out", None))?;
+        let is_shown = |agent: &Arc<Agent>| Some(&agent.id) > after.as_ref() && self.proof.identity_at(agent).is_ok();
+        let mut found = self.server.catalog.agents().into_iter().filter(is_shown);
+        let page: Vec<_> = found.by_ref().take(PAGE).collect();
+        let next = found.next().and(page.last()).map(|last| last.id.to_string());
+        Ok((page.iter().map(|agent| typed(show(agent))).collect(), next))
+    }
+
+    fn tool(&self, agent: &Agent) -> Value {
+        let about = &agent.component.description;
+        let skills: String = about
+            .skills
+            .iter()
+            .filter(|skill| skill.description != about.description)
+            .map(|skill| format!("\n- {}: {}", skill.name, skill.description))
+            .collect();
+        let text = |description: &str| json!({ "type": "string", "description": description });
+        let properties = json!({
+            "message": text("What to ask or tell the agent."),
+            "data": { "type": "object", "description": "Structured input, if the agent takes any." },
+            "taskId": text("Only to answer a question: the taskId of the result that asked it."),
+            "contextId": text("To continue a conversation: the contextId of an earlier result."),
+        });
+        let schema = json!({ "type": "object", "properties": properties, "additionalProperties": false });
+        json!({ "name": self.name_of(&agent.id), "description": format!("{}{skills}", about.description), "inputSchema": schema })
+    }
+
+    async fn send(&self, agent: Arc<Agent>, arguments: &str) -> Result<Task> {
+        let call = Call::authorize(
+            agent,
+            &self.proof,
+            &self.head.extensions(),
+            Trace::from_headers(&self.head.parts.headers),
+        )?;
+        let Arguments { message, data, task_id, context_id } = a2a::parse(arguments)?;
+        let parts: Vec<_> =
+            message.map(Part::text).into_iter().chain(data.map(|data| Arc::new(Content::Data(data).into()))).collect();
+        if parts.is_empty() {
+            return Err(ErrorKind::InvalidParams.error("give `message`, `data` or both"));
+        }
+        let message = Message {
+            task_id: task_id.unwrap_or_default(),
+            context_id: context_id.unwrap_or_default(),
+            ..Message::from_user(parts)
+        };
+        let mut task = Task::default();
+        if let Reply::Output(Output::Sent(response)) = self
+            .server
+            .service
+            .execute(&call, Operation::Send(SendRequest { message, ..SendRequest::default() }))
+            .await?
+        {
+            task.follow(response);
+        }
+        Ok(task)
+    }
+}
+
+fn result(task: &Task) -> CallToolResult {
+    let (mut content, mut data) = (Vec::<Value>::new(), Vec::new());
+    let said = task.status.message.iter().map(|message| &message.parts);
+    for parts in task.artifacts().map(|artifact| &artifact.parts).chain(said) {
+        // Chunks of text join up again.
+        for run in parts.chunk_by(|a, b| matches!((&a.content, &b.content), (Content::Text(_), Content::Text(_)))) {
+            let Part { content: first, media_type, filename, .. } = &*run[0];
+            content.push(match first {
+                Content::Raw(bytes) if media_type.starts_with("image/") => json!({ "type": "image", "mimeType": media_type, "data": Base64(bytes.clone()) }),
+                Content::Raw(bytes) => {
+                    let name = percent_encoding::utf8_percent_encode(filename, percent_encoding::NON_ALPHANUMERIC);
+                    json!({ "type": "resource", "resource": { "uri": format!("artifact:///{name}"), "mimeType": media_type, "blob": Base64(bytes.clone()) } })
+                }
+                _ => json!({ "type": "text", "text": String::from_iter(run.iter().map(|part| String::from_utf8_lossy(part.content_bytes()))) }),
+            });
+            if let Content::Data(json) = first {
+                data.push(json.to_value());
+            }
+        }
+    }
+    let state = task.status.state;
+    if state.is_paused() {
+        content.push(
+            json!({ "type": "text", "text": format!("To answer, call this tool again with taskId {}.", task.id) }),
+        );
+    }
+    let content = content.into_iter().map(typed).collect();
+    let mut result = if state == State::Completed || state.is_paused() {
+        CallToolResult::success(content)
+    } else {
+        CallToolResult::error(content)
+    };
+    result.structured_content =
+        Some(json!({ "state": state.word(), "taskId": task.id, "contextId": task.context_id, "data": data }));
+    result
+}
+
+impl ServerHandler for Offer {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_resources().build();
+        ServerConfig::new(capabilities).with_server_info(Implementation::new("agentyard", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let (tools, next_cursor) = self.page(request, |agent| self.tool(agent))?;
+        Ok(ListToolsResult { next_cursor, ..ListToolsResult::with_all_items(tools) })
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (agent, arguments) =
+            (self.named(&request.name).await?, Value::Object(request.arguments.unwrap_or_default()));
+        // A refusal is a result, so that a model can read it and mend its call.
+        let refused =
+            |error: a2a::Error| CallToolResult::error(vec![typed(json!({ "type": "text", "text": error.message }))]);
+        let sent = self.send(agent, &arguments.to_string()).await;
+        Ok(CallToolResponse::Complete(
+            sent.map_or_else(refused, |task| crate::heavy::run(task.size(), || result(&task))),
+        ))
+    }
+
+    async fn list_resources(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let (cards, next_cursor) = self.page(request, |agent| {
+            let name = self.name_of(&agent.id);
+            json!({ "uri": format!("{SCHEME}{name}"), "name": name, "description": "Its A2A Agent Card.", "mimeType": "application/json" })
+        })?;
+        Ok(ListResourcesResult { next_cursor, ..ListResourcesResult::with_all_items(cards) })
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let name = request.uri.strip_prefix(SCHEME).unwrap_or_default().trim_end_matches('/');
+        let agent = self.named(name).await.map_err(|unknown| ErrorData::resource_not_found(unknown.message, None))?;
+        let card = self.server.card(&self.head, &agent, false).json.to_string();
+        let contents = typed(json!({ "uri": request.uri, "mimeType": "application/json", "text": card }));
+        Ok(ReadResourceResponse::Complete(ReadResourceResult::new(vec![contents])))
+    }
+}

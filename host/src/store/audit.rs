@@ -1,0 +1,69 @@
+//! Who did what, and what agents were refused.
+
+use serde::{Deserialize, Serialize};
+
+use super::db::Tx;
+use super::{Result, Scope, Store};
+use crate::a2a::Timestamp;
+use crate::ids::{Owner, TaskId, Tenant};
+
+/// Guests can cause records, so each agent has a ring of its own. None can push out another's, or a person's.
+const KEEP_PER_AGENT: u32 = 10_000;
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct AuditRecord {
+    pub time: Timestamp,
+    /// Such as `http-refused` or `secret-set`.
+    pub action: String,
+    /// Who did it. For a refusal, the task's caller.
+    pub by: String,
+    pub tenant: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub agent: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub task: String,
+    pub detail: String,
+    /// For a refusal, the lines that would allow it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub remedy: String,
+}
+
+impl AuditRecord {
+    pub fn new(action: &str, by: &str, tenant: &Tenant, detail: String) -> Self {
+        let (action, by, tenant) = (action.into(), by.into(), tenant.as_str().into());
+        Self { time: Timestamp::now(), action, by, tenant, detail, ..Self::default() }
+    }
+
+    /// For what a guest did.
+    pub fn of_task(action: &str, owner: &Owner, task: TaskId, detail: String) -> Self {
+        let record = Self::new(action, owner.caller.as_str(), &owner.agent.tenant, detail);
+        Self { agent: owner.agent.name.to_string(), task: task.to_string(), ..record }
+    }
+}
+
+pub fn add(tx: &mut Tx, record: &AuditRecord) -> Result<()> {
+    let (ring, caller) = if record.task.is_empty() { ("", "") } else { (&*record.agent, &*record.by) };
+    let (sql, tenant) = ("SELECT max(number) FROM audit WHERE tenant = ? AND ring = ?", &record.tenant);
+    let number = tx.row(sql, &[tenant, &ring], |row| row.get::<Option<i64>>(0))?.flatten().unwrap_or(0) + 1;
+    let sql = "INSERT INTO audit (tenant, ring, number, caller, json) VALUES (?, ?, ?, ?, ?)";
+    tx.run(sql, &[tenant, &ring, &number, &caller, &serde_json::to_string(record)?])?;
+    let sql = "DELETE FROM audit WHERE tenant = ? AND ring = ? AND ring != '' AND number <= ?";
+    tx.run(sql, &[tenant, &ring, &(number - i64::from(KEEP_PER_AGENT))]).map(drop)
+}
+
+impl Store {
+    pub async fn audit(&self, record: AuditRecord) -> Result<()> {
+        self.writer.write(move |tx| add(tx, &record)).await
+    }
+
+    /// The latest records, oldest first.
+    pub async fn audit_log(&self, scope: &Scope, limit: u32) -> Result<Vec<AuditRecord>> {
+        let filter = scope.filter();
+        let latest = format!("SELECT id, json FROM audit WHERE {} ORDER BY id DESC LIMIT {limit}", filter.sql);
+        let sql = format!("SELECT json FROM ({latest}) AS latest ORDER BY id");
+        self.readers
+            .query(move |db| db.rows(&sql, &filter.params(), |row| Ok(serde_json::from_slice(row.get(0)?)?)))
+            .await
+    }
+}

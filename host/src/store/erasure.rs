@@ -1,0 +1,120 @@
+//! Finding all that a tenant or a caller has stored, to export it or to erase it.
+
+use super::db::{Row, Tx};
+use super::tally::{OWNERS_REMOVED, add_usage};
+use super::tasks::{BATCH, find_owner, owned, read_owner};
+use super::{Error, Receipt, Result, Store, registry, resends, state};
+use crate::a2a::Day;
+use crate::ids::{Caller, Name, Owner, TaskId, Tenant, unique_id};
+
+const STATE_PER_PAGE: u32 = 64;
+
+pub struct StateEntry {
+    pub agent: Name,
+    /// Empty for the agent scope.
+    pub caller: String,
+    pub space: String,
+    pub key: String,
+    pub value: Vec<u8>,
+    /// Where the next page starts.
+    pub place: (i64, Vec<u8>),
+}
+
+impl Store {
+    pub async fn owners(&self, tenant: &Tenant) -> Result<Vec<Owner>> {
+        let (sql, tenant) = ("SELECT tenant, agent, caller FROM owners WHERE tenant = ? ORDER BY id", tenant.clone());
+        self.readers.query(move |db| db.rows(sql, &[&tenant], |row| read_owner(row, 0))).await
+    }
+
+    /// Some of the owner's tasks, bare replies included, in order of key.
+    pub async fn task_ids(&self, owner: &Owner, after: i64) -> Result<Vec<TaskId>> {
+        let (filter, owner) = ("WHERE owner = ? AND key > ? ORDER BY key LIMIT ?", owner.clone());
+        let found = self.readers.read(move |db| owned(db, filter, &[&find_owner(db, &owner)?, &after, &BATCH])).await?;
+        Ok(found.into_iter().map(|(_, id)| id).collect())
+    }
+
+    /// Some of the tenant's state, in a fixed order.
+    pub async fn state_entries(&self, tenant: &Tenant, (space, key): (i64, Vec<u8>)) -> Result<Vec<StateEntry>> {
+        let sql = "SELECT agent, caller, name, key, value, space FROM state JOIN spaces ON id = space
+                   WHERE tenant = ? AND (space, key) > (?, ?) ORDER BY space, key LIMIT ?";
+        let read = |row: &Row| {
+            let (value, place) = (row.get(4)?, (row.get(5)?, row.get(3)?));
+            Ok(StateEntry {
+                agent: row.get(0)?,
+                caller: row.get(1)?,
+                space: row.get(2)?,
+                key: row.get(3)?,
+                value,
+                place,
+            })
+        };
+        let tenant = tenant.clone();
+        self.readers.query(move |db| db.rows(sql, &[&tenant, &space, &key, &STATE_PER_PAGE], read)).await
+    }
+
+    /// Removes what is left of an owner whose tasks were deleted; [`Error::Stale`] if it has one again.
+    /// Its usage moves to the caller `erased`, so that erasing lowers no bill.
+    pub async fn erase_owner(&self, owner: &Owner) -> Result<()> {
+        let owner = owner.clone();
+        self.writer.write(move |tx| erase_owner(tx, &owner)).await
+    }
+
+    /// Removes what is left of a tenant whose owners were erased.
+    pub async fn erase_tenant(&self, tenant: &Tenant) -> Result<()> {
+        let tenant = tenant.clone();
+        let erase = self.writer.write(move |tx| {
+            let sql = "DELETE FROM state WHERE space IN (SELECT id FROM spaces WHERE tenant = ?)";
+            tx.run(sql, &[&tenant])?;
+            for table in ["usage", "task_counts"] {
+                tx.run(
+                    &format!("DELETE FROM {table} WHERE owner IN (SELECT id FROM owners WHERE tenant = ?)"),
+                    &[&tenant],
+                )?;
+            }
+            for table in ["spaces", "owners", "meters", "records", "secrets", "audit"] {
+                tx.run(&format!("DELETE FROM {table} WHERE tenant = ?"), &[&tenant])?;
+            }
+            forget_owners(tx)?;
+            registry::note_change(tx)
+        });
+        erase.await
+    }
+
+    /// Clears the last traces of deleted tasks.
+    pub async fn finish_erasing(&self) -> Result<()> {
+        self.writer.write(|tx| resends::remove_orphans(tx)).await?;
+        self.scrub().await
+    }
+}
+
+fn erase_owner(tx: &mut Tx, owner: &Owner) -> Result<()> {
+    let Some(id) = find_owner(&**tx, owner)? else { return Ok(()) };
+    if tx.exists("SELECT 1 FROM tasks WHERE owner = ? LIMIT 1", &[&id])? {
+        return Err(Error::Stale);
+    }
+    // Earlier writes of this group may have sums for it.
+    tx.write_tally()?;
+    let names: [&dyn super::db::Param; 3] = [&owner.agent.tenant, &owner.agent.name, &owner.caller.as_str()];
+    for space in
+        tx.rows("SELECT id FROM spaces WHERE tenant = ? AND agent = ? AND caller = ?", &names, |row| row.get(0))?
+    {
+        state::remove_by_id(tx, space)?;
+    }
+    tx.run("DELETE FROM audit WHERE tenant = ? AND ring = ? AND caller = ?", &names)?;
+    let heir = tx.owner_id(&Owner { agent: owner.agent.clone(), caller: Caller::erased() })?;
+    if heir != id {
+        let sql = format!("DELETE FROM usage WHERE owner = ? RETURNING day, turns, {}", Receipt::COLUMNS);
+        for (day, turns, sum) in tx.rows(&sql, &[&id], |row| Ok((row.get(0)?, row.get(1)?, Receipt::read(row, 2)?)))? {
+            add_usage(&**tx, heir, Day(day), turns, &sum.unwrap_or_default())?;
+        }
+        tx.run("DELETE FROM task_counts WHERE owner = ?", &[&id])?;
+        tx.run("DELETE FROM owners WHERE id = ?", &[&id])?;
+    }
+    forget_owners(tx)
+}
+
+/// Makes every writer, here and elsewhere, look its owners up again.
+fn forget_owners(tx: &mut Tx) -> Result<()> {
+    tx.tally.forget_owners();
+    tx.set_meta(OWNERS_REMOVED, &unique_id())
+}
