@@ -55,4 +55,6 @@ export type Ask = { why: string; required?: boolean } & (
   | { kind: "http"; url: string; methods?: string[] }
   | { kind: "config"; key: string }
   | { kind: "state"; scope: "task" | "context" | "agent" }
+  | { kind: "peer" | "tool"; name: string }
+  | { kind: "llm" }
 );

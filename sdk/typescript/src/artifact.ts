@@ -1,6 +1,6 @@
 import type * as wit from "agentyard:agent/model@0.1.0";
 import { type Metadata, optionalString, toJson } from "./encoding.ts";
-import { type Content, wireParts } from "./part.ts";
+import { type Content, dataOf, Part, wireParts } from "./part.ts";
 
 export interface ArtifactOptions {
   /** Using an id again replaces that artifact. With none, the host makes one. */
@@ -25,6 +25,33 @@ export class Artifact {
       this.wire.name = optionalString(name, "An artifact's name");
       if (Object.keys(details).length > 0) this.wire.details = toJson(details);
     }
+  }
+
+  /** One that came from the host. */
+  static fromWire(wire: wit.Artifact): Artifact {
+    return Object.assign(Object.create(Artifact.prototype), { wire });
+  }
+
+  get id(): string | undefined {
+    return this.wire.id;
+  }
+
+  get name(): string | undefined {
+    return this.wire.name;
+  }
+
+  get parts(): Part[] {
+    return this.wire.parts.map((part) => new Part(part));
+  }
+
+  /** The text parts, joined with nothing between them, as a streamed text has a part for each chunk. */
+  get text(): string {
+    return this.parts.map((part) => part.text ?? "").join("");
+  }
+
+  /** The value of the first data part, or undefined if there is none. */
+  get data(): unknown {
+    return dataOf(this.parts);
   }
 }
 

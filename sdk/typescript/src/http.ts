@@ -1,9 +1,11 @@
 // The host's small, blocking HTTP client. Unlike `fetch`, its errors say why a request failed.
 
-import * as calls from "agentyard:agent/calls@0.1.0";
 import * as host from "agentyard:agent/http@0.1.0";
+import * as calls from "./calls.ts";
 import { toBytes, toJson, toText } from "./encoding.ts";
 import { callHost } from "./host.ts";
+
+export { wait } from "./calls.ts";
 
 export interface Options {
   method?: string;
@@ -36,36 +38,17 @@ export function start(url: string, { method = "GET", headers = {}, body = "", js
     const typed = request.headers.some(([name]) => name.toLowerCase() === "content-type");
     if (!typed) request.headers.push(["content-type", "application/json"]);
   }
-  const call = new Call();
-  const handle = callHost("http", () => host.send(request));
-  open.set(call, handle);
-  return call;
+  return new Call(callHost("http", () => host.send(request)));
 }
-
-/** The first of the calls to have news: its head, a chunk, its end or an error. Undefined if the time runs out. */
-export function wait(pending: readonly Call[], timeoutMs?: number): Call | undefined {
-  const handles: calls.Call[] = [];
-  for (const call of pending) {
-    const handle = open.get(call);
-    if (!handle) return call;
-    handles.push(handle);
-  }
-  const timeout = timeoutMs === undefined ? undefined : Math.min(Math.max(timeoutMs, 0), 2 ** 32 - 1);
-  const position = callHost("http", () => calls.wait(handles, timeout));
-  return position === undefined ? undefined : pending[position];
-}
-
-/** The host's handle of each call that is still open. Using one after dropping it would trap. */
-const open = new Map<Call, calls.Call>();
 
 /** A request and its response. Each member waits for as much of the response as it needs. */
-class Call {
+class Call extends calls.Call {
   #head: host.Head | undefined;
   #ended = false;
 
   /** Header names are in lower case. */
   head(): host.Head {
-    this.#head ??= callHost("http", () => host.response(this.#handle()));
+    this.#head ??= this.use(host.response);
     return this.#head;
   }
 
@@ -85,10 +68,10 @@ class Call {
   read(): Uint8Array | undefined {
     if (this.#ended) return undefined;
     this.head();
-    const chunk = callHost("http", () => this.#handle().read());
+    const chunk = this.use((handle) => handle.read());
     if (chunk === undefined) {
       this.#ended = true;
-      this.cancel();
+      this.close();
     }
     return chunk;
   }
@@ -117,16 +100,9 @@ class Call {
     return JSON.parse(this.text());
   }
 
-  /** Stops the call and frees its place among the requests under way. So does the end of the turn. */
+  /** The same as `close`. */
   cancel(): void {
-    open.get(this)?.[Symbol.dispose]();
-    open.delete(this);
-  }
-
-  #handle(): calls.Call {
-    const handle = open.get(this);
-    if (!handle) throw new Error("The HTTP call was cancelled");
-    return handle;
+    this.close();
   }
 }
 

@@ -1,6 +1,6 @@
 import type * as wit from "agentyard:agent/model@0.1.0";
 import type { Metadata } from "./encoding.ts";
-import { Part } from "./part.ts";
+import { dataOf, Part, textOf } from "./part.ts";
 
 /** A message's other A2A fields. */
 export interface Details {
@@ -26,12 +26,12 @@ export class Message {
   /** The text parts, one to a line. Google ADK adds context parts and marks the user's own, which then win. */
   get text(): string {
     const marked = this.parts.filter((part) => part.metadata.is_user_input === true);
-    return (marked.length > 0 ? marked : this.parts).flatMap((part) => part.text ?? []).join("\n");
+    return textOf(marked.length > 0 ? marked : this.parts);
   }
 
   /** The value of the first data part, or undefined if there is none. */
   get data(): unknown {
-    return this.parts.find((part) => part.json !== undefined)?.data;
+    return dataOf(this.parts);
   }
 
   get details(): Details {

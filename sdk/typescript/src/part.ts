@@ -88,6 +88,14 @@ function make(content: wit.Content, { mediaType, filename, metadata }: PartOptio
   });
 }
 
+export function textOf(parts: readonly Part[]): string {
+  return parts.flatMap((part) => part.text ?? []).join("\n");
+}
+
+export function dataOf(parts: readonly Part[]): unknown {
+  return parts.find((part) => part.json !== undefined)?.data;
+}
+
 /** The empty string gives no parts, so that it can mean "nothing to say". */
 export function wireParts(content: Content): wit.Part[] {
   if (content === "") return [];

@@ -5,13 +5,26 @@ import { callHost } from "./host.ts";
 import { type Details, Message } from "./message.ts";
 import { type Content, wireParts } from "./part.ts";
 
+/** As the host authenticated it. If other agents passed the call on, this is the original caller. */
+export interface Caller {
+  /** Anonymous callers all share one id. */
+  id: string;
+  anonymous: boolean;
+  scopes: string[];
+  /** Those of the caller's token, if it had one. */
+  claims: Metadata | null;
+  /** The agents that passed the call on, in order. */
+  via: string[];
+}
+
 export interface Info {
   taskId: string;
   contextId: string;
   /** Counts from 1. */
   turn: number;
-  /** Anonymous callers all share one id. */
-  caller: { id: string; anonymous: boolean };
+  caller: Caller;
+  /** The W3C trace id of this turn. */
+  traceId: string;
   /** When the turn times out, in RFC 3339. */
   deadline: string;
   acceptedOutputModes: string[];

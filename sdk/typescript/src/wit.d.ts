@@ -81,3 +81,36 @@ declare module "agentyard:agent/http@0.1.0" {
   export function send(request: { method: string; url: string; headers: [string, string][]; body: Uint8Array }): Call;
   export function response(pending: Call): Head;
 }
+
+declare module "agentyard:agent/peers@0.1.0" {
+  import type { Call } from "agentyard:agent/calls@0.1.0";
+  import type { Artifact, Part } from "agentyard:agent/model@0.1.0";
+
+  export interface Update {
+    peer: string;
+    taskId: string;
+    contextId: string;
+    state: string;
+    message: Part[];
+    artifacts: Artifact[];
+    last: boolean;
+  }
+
+  export function find(skill?: string): Call;
+  export function send(parts: Part[], options: string): Call;
+  export function cancel(peer: string, taskId: string): Call;
+  export function next(pending: Call): Update | undefined;
+}
+
+declare module "agentyard:agent/llm@0.1.0" {
+  import type { Call } from "agentyard:agent/calls@0.1.0";
+
+  export function chat(request: string): Call;
+}
+
+declare module "agentyard:agent/tools@0.1.0" {
+  import type { Call } from "agentyard:agent/calls@0.1.0";
+
+  export function list(): Call;
+  export function invoke(name: string, args: string): Call;
+}

@@ -1,6 +1,21 @@
 // The behaviour suite's guest: the message's first word chooses what it does, and the rest is the argument.
 
-import { type Agent, agent, config, HostError, http, inputRequired, log, rejected, state, task } from "agentyard";
+import {
+  type Agent,
+  agent,
+  config,
+  failed,
+  HostError,
+  http,
+  inputRequired,
+  llm,
+  log,
+  peers,
+  rejected,
+  state,
+  task,
+  tools,
+} from "agentyard";
 import { viaAi, viaOpenai } from "./models.ts";
 
 const commands: Record<string, (argument: string) => ReturnType<Agent["handle"]>> = {
@@ -25,6 +40,25 @@ const commands: Record<string, (argument: string) => ReturnType<Agent["handle"]>
     } catch (error) {
       return `error ${error}`;
     }
+  },
+  delegate() {
+    try {
+      const echoed = peers.send("hi", { peer: "echo" }).artifacts[0].text;
+      const said = [...llm.chat({ messages: [{ role: "user", content: "hello" }] })].join("");
+      const listed = tools.list();
+      const sum = tools.invoke("add", { a: 1, b: 2 }).content[0].text;
+      return [echoed, said, listed[0].name, sum].join("|");
+    } catch (error) {
+      if (error instanceof HostError) return failed(`${error.code}: ${error.message}`);
+      throw error;
+    }
+  },
+  async resume(url) {
+    const drawn = `${Math.floor(Math.random() * 2 ** 53)} ${Date.now()}`;
+    task.publish(drawn);
+    const first = await (await fetch(`${url}/first`, { method: "POST", body: drawn })).text();
+    await (await fetch(`${url}/wait`)).text();
+    return `${drawn} ${first}`;
   },
   throw: () => explode(),
   spin() {
