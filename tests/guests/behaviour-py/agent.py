@@ -5,11 +5,12 @@ import logging
 import random
 import secrets
 import socket
+import time
 from collections.abc import Iterator
 
 import agentyard
 import httpx
-from agentyard import HostError, Message, Result, config, http, state, task
+from agentyard import HostError, Message, Result, config, http, llm, peers, state, task, tools
 
 
 @agentyard.agent(name="Behaviour", description="Does what the first word of the message says.")
@@ -28,6 +29,10 @@ def handle(message: Message) -> Result:
             return fetch_with_httpx(argument)
         case "native-stream":
             return stream_with_httpx(argument)
+        case "delegate":
+            return delegate()
+        case "resume":
+            return resume(argument)
         case "throw":
             explode()
         case "spin":
@@ -75,6 +80,25 @@ def fetch_with_httpx(url: str) -> str:
 def stream_with_httpx(url: str) -> Iterator[str]:
     with httpx.stream("GET", url) as response:
         yield from response.iter_text()
+
+
+def delegate() -> Result:
+    try:
+        echoed = peers.send("hi", peer="echo").artifacts[0].text
+        said = "".join(llm.chat([{"role": "user", "content": "hello"}]))
+        listed = tools.list()
+        total = tools.invoke("add", {"a": 1, "b": 2}).content[0]["text"]
+    except HostError as error:
+        return agentyard.failed(f"{error.code}: {error}")
+    return f"{echoed}|{said}|{listed[0].name}|{total}"
+
+
+def resume(url: str) -> str:
+    drawn = f"{random.getrandbits(53)} {time.time_ns() // 1_000_000}"
+    task.publish(drawn)
+    first = httpx.post(f"{url}/first", content=drawn, timeout=None).text
+    httpx.get(f"{url}/wait", timeout=None)
+    return f"{drawn} {first}"
 
 
 def explode() -> None:

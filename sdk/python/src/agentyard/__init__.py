@@ -3,8 +3,9 @@
 The comments in the WIT files are the reference for what each import does.
 """
 
-from . import config, http, state, task
+from . import config, http, llm, peers, state, task, tools
 from ._boundary import HostError
+from ._calls import Pending, first_ready
 from ._card import Ask, Extension, Skill
 from ._handler import Result, agent
 from ._message import Artifact, Content, Data, File, Link, Message, Part, Text
@@ -22,6 +23,7 @@ __all__ = [
     "Message",
     "Outcome",
     "Part",
+    "Pending",
     "Result",
     "Skill",
     "Text",
@@ -30,10 +32,14 @@ __all__ = [
     "completed",
     "config",
     "failed",
+    "first_ready",
     "http",
     "input_required",
+    "llm",
+    "peers",
     "rejected",
     "reply",
     "state",
     "task",
+    "tools",
 ]

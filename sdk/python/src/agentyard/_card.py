@@ -47,3 +47,15 @@ class Ask:
     def agent_state(cls, *, why: str, required: bool = False) -> Self:
         """State that all of the agent's callers share."""
         return cls("state", scope="agent", why=why, required=required)
+
+    @classmethod
+    def peer(cls, name: str, *, why: str, required: bool = False) -> Self:
+        return cls("peer", name=name, why=why, required=required)
+
+    @classmethod
+    def tool(cls, name: str, *, why: str, required: bool = False) -> Self:
+        return cls("tool", name=name, why=why, required=required)
+
+    @classmethod
+    def llm(cls, *, why: str, required: bool = False) -> Self:
+        return cls("llm", why=why, required=required)

@@ -125,6 +125,18 @@ def _received(wire: model.Part) -> Part:
     return part
 
 
+def received_parts(wires: list[model.Part]) -> list[Part]:
+    return [_received(wire) for wire in wires]
+
+
+def text_of(parts: Sequence[Part], separator: str = "\n") -> str:
+    return separator.join([part.text for part in parts if isinstance(part, Text)])
+
+
+def data_of(parts: Sequence[Part]) -> Any:
+    return next((part.value for part in parts if isinstance(part, Data)), None)
+
+
 def wire_parts(content: Content) -> list[model.Part]:
     if isinstance(content, str):
         return [Text(content)._wire]
@@ -164,6 +176,37 @@ class Artifact:
             optional_string(id), optional_string(name), wire_parts(content), dump_object(details)
         )
 
+    @property
+    def id(self) -> str | None:
+        return self._wire.id
+
+    @property
+    def name(self) -> str | None:
+        return self._wire.name
+
+    @property
+    def parts(self) -> list[Part]:
+        return received_parts(self._wire.parts)
+
+    @property
+    def text(self) -> str:
+        """The text parts, joined with nothing between them, as a streamed text has a part for each chunk."""
+        return text_of(self.parts, "")
+
+    @property
+    def data(self) -> Any:
+        """The value of the first data part, or None if there is no such part."""
+        return data_of(self.parts)
+
+    def __repr__(self) -> str:
+        return f"Artifact({self.parts!r}, name={self.name!r})"
+
+
+def received_artifact(wire: model.Artifact) -> Artifact:
+    artifact = object.__new__(Artifact)
+    artifact._wire = wire
+    return artifact
+
 
 def wire_artifact(result: Artifact | Content) -> model.Artifact:
     return result._wire if isinstance(result, Artifact) else model.Artifact(None, None, wire_parts(result), None)
@@ -176,7 +219,7 @@ class Message:
 
     def __init__(self, wire: model.Message) -> None:
         self._wire = wire
-        self.parts = [_received(part) for part in wire.parts]
+        self.parts = received_parts(wire.parts)
 
     @property
     def id(self) -> str:
@@ -190,12 +233,12 @@ class Message:
     def text(self) -> str:
         """The text parts, one to a line. Google ADK adds context parts and marks the user's own, which then win."""
         marked = [part for part in self.parts if part.metadata.get("is_user_input") is True]
-        return "\n".join([part.text for part in marked or self.parts if isinstance(part, Text)])
+        return text_of(marked or self.parts)
 
     @property
     def data(self) -> Any:
         """The value of the first data part, or None if there is no such part."""
-        return next((part.value for part in self.parts if isinstance(part, Data)), None)
+        return data_of(self.parts)
 
     @property
     def files(self) -> list[File]:

@@ -4,54 +4,24 @@ A refusal or a network fault raises `HostError`. Redirects are not followed. Tim
 """
 
 import json
-import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import Any, TypeAlias, TypedDict, Unpack
 
 from wit_world.imports import calls
 from wit_world.imports import http as host
 
 from ._boundary import binary, call, dump, string
+from ._calls import Call, first_ready
 
 __all__ = ["Call", "Pending", "Response", "first_ready", "get", "post", "request", "start"]
 
 _Headers: TypeAlias = Mapping[str, str] | Iterable[tuple[str, str]]
-_LONGEST_WAIT_MS = 2**32 - 1
 
 
 class _Options(TypedDict, total=False):
     headers: _Headers
     body: bytes | str
     json: object
-
-
-class Call:
-    """A call in flight. Closing it cancels it, as do dropping it and the end of the turn."""
-
-    def __init__(self, handle: calls.Call) -> None:
-        self._handle: calls.Call | None = handle
-
-    def close(self) -> None:
-        if self._handle is not None:
-            self._handle.__exit__(None, None, None)
-            self._handle = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _open(self) -> calls.Call:
-        # The bindings trap on a handle that was released.
-        if self._handle is None:
-            raise ValueError("the call is closed, or its response was already taken")
-        return self._handle
-
-    def _ready(self, timeout: float | None) -> calls.Call:
-        if timeout is not None and first_ready([self], timeout) is None:
-            raise TimeoutError(f"no answer within {timeout:g} s")
-        return self._open()
 
 
 class Response(Call):
@@ -121,14 +91,3 @@ def get(url: str, *, timeout: float | None = None, headers: _Headers = ()) -> Re
 
 def post(url: str, *, timeout: float | None = None, **options: Unpack[_Options]) -> Response:
     return request("POST", url, timeout=timeout, **options)
-
-
-C = TypeVar("C", bound=Call)
-
-
-def first_ready(pending: Iterable[C], timeout: float | None = None) -> C | None:
-    """One whose `response` or `chunk` would not wait, or None if the timeout comes first or there are no calls."""
-    pending = list(pending)
-    milliseconds = None if timeout is None else math.ceil(min(max(timeout * 1000, 0), _LONGEST_WAIT_MS))
-    position = calls.wait([each._open() for each in pending], milliseconds)
-    return None if position is None else pending[position]

@@ -16,10 +16,16 @@ __all__ = ["Caller", "Info", "Stream", "history", "info", "progress", "publish",
 
 @dataclass(frozen=True)
 class Caller:
-    """As the host authenticated it. Anonymous callers all share one id."""
+    """As the host authenticated it. If other agents passed the call on, this is the original caller."""
 
     id: str
+    """Anonymous callers all share one id."""
     anonymous: bool
+    scopes: list[str]
+    claims: dict[str, Any]
+    """Those of the caller's token, if it had one."""
+    via: list[str]
+    """The agents that passed the call on, in order."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class Info:
     turn: int
     """Counts from 1."""
     caller: Caller
+    trace_id: str
+    """The W3C trace id of this turn."""
     deadline: datetime
     """When the turn times out."""
     accepted_output_modes: list[str]
@@ -40,11 +48,13 @@ class Info:
 
 def info() -> Info:
     fields = load_object(host.info())
+    caller = fields["caller"]
     return Info(
         task_id=fields["taskId"],
         context_id=fields["contextId"],
         turn=fields["turn"],
-        caller=Caller(fields["caller"]["id"], fields["caller"]["anonymous"]),
+        caller=Caller(caller["id"], caller["anonymous"], caller["scopes"], caller["claims"] or {}, caller["via"]),
+        trace_id=fields["traceId"],
         deadline=datetime.fromisoformat(fields["deadline"]),
         accepted_output_modes=fields["acceptedOutputModes"],
         extensions=fields["extensions"],
