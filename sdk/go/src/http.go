@@ -80,3 +80,10 @@ func (r *Response) Close() error {
 	}
 	return nil
 }
+
+func (r *Response) awaited() *http.Call {
+	if r.read < len(r.piece) {
+		return nil
+	}
+	return r.call
+}

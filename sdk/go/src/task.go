@@ -8,14 +8,22 @@ import (
 	"go.bytecodealliance.org/pkg/wit/types"
 )
 
+// Caller is as the host authenticated it. If other agents passed the call on, it is the original caller.
+type Caller struct {
+	ID        string
+	Anonymous bool
+	Scopes    []string
+	// Claims are those of the caller's token, if it had one.
+	Claims map[string]any
+	// Via lists the agents that passed the call on, in order.
+	Via []string
+}
+
 // TaskInfo is what the host knows of this turn. See `info` in task.wit.
 type TaskInfo struct {
-	TaskID, ContextID string
-	Turn              int
-	Caller            struct {
-		ID        string
-		Anonymous bool
-	}
+	TaskID, ContextID, TraceID      string
+	Turn                            int
+	Caller                          Caller
 	Deadline                        string
 	AcceptedOutputModes, Extensions []string
 	Metadata                        json.RawMessage

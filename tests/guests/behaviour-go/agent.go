@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,6 +40,9 @@ func handle(message agentyard.Message) (agentyard.Outcome, error) {
 			return agentyard.Completed("error " + refusal.Code), nil
 		}
 		return agentyard.Completed(fmt.Sprintf("%d %s", status, body)), err
+	case "delegate":
+		summary, err := delegate()
+		return agentyard.Completed(summary), err
 	case "throw":
 		explode()
 	case "spin":
@@ -73,6 +77,28 @@ func stream(argument string) error {
 		chunks.Send(agentyard.Text(strconv.Itoa(number)), number == count-1)
 	}
 	return nil
+}
+
+// A HostError's text starts with its code.
+func delegate() (string, error) {
+	echoed, err := agentyard.Delegate(agentyard.To{Peer: "echo"}, agentyard.Text("hi")).Result()
+	if err != nil {
+		return "", err
+	}
+	chat := agentyard.Chat(agentyard.ChatRequest{Messages: []agentyard.ChatMessage{{Role: "user", Content: "hello"}}})
+	said := strings.Join(slices.Collect(chat.Pieces()), "")
+	if _, err := chat.Result(); err != nil {
+		return "", err
+	}
+	tools, err := agentyard.ListTools()
+	if err != nil {
+		return "", err
+	}
+	sum, err := agentyard.InvokeTool("add", map[string]int{"a": 1, "b": 2}).Result()
+	if err != nil {
+		return "", err
+	}
+	return strings.Join([]string{echoed.Artifacts[0].Text(), said, tools[0].Name, sum.Content[0].Text}, "|"), nil
 }
 
 func storedCount() (int, error) {
