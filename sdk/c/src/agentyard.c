@@ -87,23 +87,6 @@ static ay_error *error_from_host(agentyard_agent_model_error_t cause) {
     return error;
 }
 
-// Where the value of a top-level key starts in an object from the host, which is valid JSON; or NULL.
-static const char *json_member(const char *json, const char *key) {
-    static const char space[] = " \t\r\n";
-    int depth = 0;
-    for (const char *at = json; *at; at++) {
-        depth += (*at == '{') - (*at == '}');
-        if (*at != '"') continue;
-        const char *name = ++at;
-        while (*at != '"') at += *at == '\\' ? 2 : 1;
-        const char *next = at + 1 + strspn(at + 1, space);
-        size_t len = (size_t)(at - name);
-        if (depth == 1 && *next == ':' && len == strlen(key) && !memcmp(name, key, len))
-            return next + 1 + strspn(next + 1, space);
-    }
-    return NULL;
-}
-
 // Exports
 
 void exports_agentyard_agent_handler_describe(bindings_string_t *card) { *card = to_host(agent_describe()); }
@@ -127,8 +110,9 @@ void __component_type_object_force_link_bindings(void) {}
 static bool from_user(const ay_part *part) {
     if (!part->metadata.is_some) return false;
     char *metadata = copy(part->metadata.val.ptr, part->metadata.val.len).ptr;
-    const char *value = json_member(metadata, "is_user_input");
+    char *value = ay_json(metadata, "is_user_input");
     bool marked = value && *value == 't';
+    free(value);
     free(metadata);
     return marked;
 }
@@ -210,13 +194,14 @@ void ay_send(ay_stream *stream, ay_part chunk, bool last) {
     bindings_option_string_free(&artifact.id);
 }
 
-char *ay_task_id(void) {
+char *ay_info(void) {
     bindings_string_t json;
     agentyard_agent_task_info(&json);
-    char *info = from_host(json);
-    // The host makes task ids, and puts nothing in them that JSON escapes.
-    const char *start = json_member(info, "taskId") + 1;
-    char *id = copy(start, strcspn(start, "\"")).ptr;
+    return from_host(json);
+}
+
+char *ay_task_id(void) {
+    char *info = ay_info(), *id = ay_json_text(info, "taskId");
     free(info);
     return id;
 }
@@ -298,3 +283,181 @@ ay_error *ay_fetch(ay_request request, ay_response *response) {
     agentyard_agent_calls_call_drop_own(call);
     return error;
 }
+
+// Calls in flight
+
+static ay_call opened(agentyard_agent_calls_own_call_t handle) { return (ay_call){handle, true}; }
+
+void ay_close(ay_call *call) {
+    if (call->open) agentyard_agent_calls_call_drop_own(call->handle);
+    call->open = false;
+}
+
+int ay_wait(const ay_call *calls, size_t count, int timeout_ms) {
+    agentyard_agent_calls_list_borrow_call_t open = {resize(NULL, count * sizeof *open.ptr), 0};
+    for (size_t i = 0; i < count; i++)
+        if (calls[i].open) open.ptr[open.len++] = agentyard_agent_calls_borrow_call(calls[i].handle);
+    uint32_t timeout = (uint32_t)timeout_ms, position;
+    bool found = open.len && agentyard_agent_calls_wait(&open, timeout_ms < 0 ? NULL : &timeout, &position);
+    free(open.ptr);
+    for (size_t i = 0; found && i < count; i++)
+        if (calls[i].open && !position--) return (int)i;
+    return -1;
+}
+
+static ay_error *nothing_left(ay_call *call) {
+    ay_close(call);
+    return error_from_host((agentyard_agent_model_error_t){to_host("invalid"), to_host("the call is over")});
+}
+
+static ay_error *broken(ay_call *call, agentyard_agent_model_error_t cause) {
+    ay_close(call);
+    return error_from_host(cause);
+}
+
+static ay_error *read_json(ay_call *call, char **json) {
+    bindings_option_list_u8_t piece = {0};
+    agentyard_agent_model_error_t error;
+    *json = NULL;
+    if (call->open &&
+        !agentyard_agent_calls_method_call_read(agentyard_agent_calls_borrow_call(call->handle), &piece, &error))
+        return broken(call, error);
+    if (!piece.is_some) return nothing_left(call);
+    *json = from_host((bindings_string_t){piece.val.ptr, piece.val.len});
+    return NULL;
+}
+
+static ay_error *read_only_piece(ay_call *call, char **json) {
+    ay_error *error = read_json(call, json);
+    ay_close(call);
+    return error;
+}
+
+// Peers
+
+ay_error *ay_peer_find(const char *skill, char **json) {
+    bindings_option_string_t wanted = optional(skill);
+    ay_call call = opened(agentyard_agent_peers_find(skill ? &wanted.val : NULL));
+    bindings_option_string_free(&wanted);
+    return read_only_piece(&call, json);
+}
+
+ay_call ay_peer_send(const ay_part *parts, size_t count, const char *options) {
+    bindings_string_t json = to_host(options);
+    agentyard_agent_peers_list_part_t message = {(ay_part *)parts, count};
+    ay_call call = opened(agentyard_agent_peers_send(&message, &json));
+    bindings_string_free(&json);
+    return call;
+}
+
+ay_call ay_peer_cancel(const char *peer, const char *task_id) {
+    bindings_string_t name = to_host(peer), id = to_host(task_id);
+    ay_call call = opened(agentyard_agent_peers_cancel(&name, &id));
+    bindings_string_free(&name);
+    bindings_string_free(&id);
+    return call;
+}
+
+ay_error *ay_peer_next(ay_call *call, ay_update *update) {
+    agentyard_agent_peers_option_update_t next = {0};
+    agentyard_agent_model_error_t error;
+    *update = (ay_update){0};
+    if (call->open && !agentyard_agent_peers_next(agentyard_agent_calls_borrow_call(call->handle), &next, &error))
+        return broken(call, error);
+    if (!next.is_some) return nothing_left(call);
+    *update = (ay_update){
+        .peer = from_host(next.val.peer),
+        .task_id = from_host(next.val.task_id),
+        .context_id = from_host(next.val.context_id),
+        .state = from_host(next.val.state),
+        .message = {.role = AGENTYARD_AGENT_MODEL_ROLE_AGENT, .parts = {next.val.message.ptr, next.val.message.len}},
+        .artifacts = next.val.artifacts,
+        .last = next.val.last,
+    };
+    if (update->last) ay_close(call);
+    return NULL;
+}
+
+void ay_update_free(ay_update *update) {
+    free(update->peer);
+    free(update->task_id);
+    free(update->context_id);
+    free(update->state);
+    agentyard_agent_model_list_part_free(&update->message.parts);
+    agentyard_agent_peers_list_artifact_free(&update->artifacts);
+}
+
+char *ay_artifact_text(const ay_artifact *artifact) {
+    ay_bytes text = copy("", 0);
+    for (size_t i = 0; i < artifact->parts.len; i++) {
+        const agentyard_agent_model_content_t *content = &artifact->parts.ptr[i].content;
+        if (content->tag == AGENTYARD_AGENT_MODEL_CONTENT_TEXT)
+            append(&text, content->val.text.ptr, content->val.text.len);
+    }
+    return text.ptr;
+}
+
+char *ay_artifact_data(const ay_artifact *artifact) {
+    for (size_t i = 0; i < artifact->parts.len; i++) {
+        const agentyard_agent_model_content_t *content = &artifact->parts.ptr[i].content;
+        if (content->tag == AGENTYARD_AGENT_MODEL_CONTENT_DATA)
+            return copy(content->val.data.ptr, content->val.data.len).ptr;
+    }
+    return NULL;
+}
+
+// Models and tools
+
+ay_call ay_chat(const char *request) {
+    bindings_string_t json = to_host(request);
+    ay_call call = opened(agentyard_agent_llm_chat(&json));
+    bindings_string_free(&json);
+    return call;
+}
+
+ay_error *ay_chat_next(ay_call *call, ay_chat_piece *piece) {
+    char *json;
+    ay_error *error = read_json(call, &json);
+    *piece = (ay_chat_piece){.text = ay_json_text(json, "text")};
+    if (piece->text) {
+        free(json);
+    } else {
+        piece->completion = json;
+        ay_close(call);
+    }
+    return error;
+}
+
+ay_error *ay_tool_list(char **json) {
+    ay_call call = opened(agentyard_agent_tools_list());
+    return read_only_piece(&call, json);
+}
+
+char *ay_tools_for_model(const char *list) {
+    ay_bytes tools = copy("[", 1);
+    for (size_t i = 0;; i++) {
+        char position[24];
+        snprintf(position, sizeof position, "%zu", i);
+        char *tool = ay_json(list, position);
+        if (!tool) break;
+        char *name = ay_json(tool, "name"), *about = ay_json(tool, "description");
+        char *schema = ay_json(tool, "inputSchema");
+        char *entry = ay_format("%s{\"type\":\"function\","
+                                "\"function\":{\"name\":%s,\"description\":%s,\"parameters\":%s}}",
+                                i ? "," : "", name, about && *about == '"' ? about : "\"\"", schema ? schema : "{}");
+        append(&tools, entry, strlen(entry));
+        free(entry), free(schema), free(about), free(name), free(tool);
+    }
+    append(&tools, "]", 1);
+    return tools.ptr;
+}
+
+ay_call ay_tool_invoke(const char *name, const char *arguments) {
+    bindings_string_t tool = to_host(name), json = to_host(arguments ? arguments : "{}");
+    ay_call call = opened(agentyard_agent_tools_invoke(&tool, &json));
+    bindings_string_free(&tool);
+    bindings_string_free(&json);
+    return call;
+}
+
+ay_error *ay_tool_result(ay_call *call, char **json) { return read_only_piece(call, json); }

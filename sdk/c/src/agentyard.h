@@ -9,6 +9,7 @@
 
 typedef agentyard_agent_model_message_t ay_message;
 typedef agentyard_agent_model_part_t ay_part;
+typedef agentyard_agent_model_artifact_t ay_artifact;
 typedef agentyard_agent_model_outcome_t ay_outcome;
 
 // Why the host did not do what was asked. The WIT files list the codes. Helpers return NULL for success.
@@ -28,6 +29,13 @@ ay_outcome agent_handle(const ay_message *message);
 
 // Like sprintf, into a new string.
 __attribute__((format(printf, 1, 2))) char *ay_format(const char *format, ...);
+
+// The JSON of the value at a path of keys and positions, such as "content.0.text"; or NULL. `json` may be NULL.
+char *ay_json(const char *json, const char *path);
+// The string at that path, without its quotes and escapes. NULL if there is no string.
+char *ay_json_text(const char *json, const char *path);
+// Text as a JSON string, quotes included.
+char *ay_json_quote(const char *text);
 
 // The text parts, one to a line. Parts marked as the user's own, as Google ADK does, win over the rest.
 char *ay_message_text(const ay_message *message);
@@ -60,6 +68,8 @@ typedef struct {
 } ay_stream;
 void ay_send(ay_stream *stream, ay_part chunk, bool last);
 
+// This turn's ids, caller, trace id and more, as JSON: see `info` in task.wit.
+char *ay_info(void);
 char *ay_task_id(void);
 
 // A value of the grant's [config] table, or NULL.
@@ -92,5 +102,57 @@ typedef struct {
 
 // Sends a request through the host and reads the whole body. It follows no redirect.
 ay_error *ay_fetch(ay_request request, ay_response *response);
+
+// A call to a peer, a model or a tool. It runs in the host, so several can be under way. Its last piece or an error
+// closes it, so do not use a copy afterwards.
+typedef struct {
+    agentyard_agent_calls_own_call_t handle;
+    bool open;
+} ay_call;
+// The position of an open call that has news. -1 if none is open, or the timeout came first; a negative one never does.
+int ay_wait(const ay_call *calls, size_t count, int timeout_ms);
+// Cancels what is left of the call. A peer's task goes on.
+void ay_close(ay_call *call);
+
+// News of a peer's task: see `update` in services.wit. A task that failed is a state, not an error.
+typedef struct {
+    char *peer, *task_id, *context_id, *state;
+    // What the peer said with that state. It has no id, and may have no parts.
+    ay_message message;
+    // `ptr` and `len`. In the last update, all of the task's artifacts; before that, the chunk that just came, if any.
+    agentyard_agent_peers_list_artifact_t artifacts;
+    bool last;
+} ay_update;
+
+// A JSON array of the granted peers that have this skill id or tag, or with NULL of all.
+ay_error *ay_peer_find(const char *skill, char **json);
+// `options` is JSON, such as {"peer": "cart"}: see `send` in services.wit.
+ay_call ay_peer_send(const ay_part *parts, size_t count, const char *options);
+ay_call ay_peer_cancel(const char *peer, const char *task_id);
+// Waits for the next update. Unless the options have "stream", the first is the last.
+ay_error *ay_peer_next(ay_call *call, ay_update *update);
+void ay_update_free(ay_update *update);
+// The text parts, joined with nothing between them, as a streamed text has a part for each chunk.
+char *ay_artifact_text(const ay_artifact *artifact);
+// The JSON of the first data part, or NULL.
+char *ay_artifact_data(const ay_artifact *artifact);
+
+// One of the two is set: more of the answer's text, or at the end {message, finishReason, tokens} as JSON.
+typedef struct {
+    char *text, *completion;
+} ay_chat_piece;
+
+// `request` is OpenAI's JSON: see `chat` in services.wit.
+ay_call ay_chat(const char *request);
+ay_error *ay_chat_next(ay_call *call, ay_chat_piece *piece);
+
+// A JSON array of the granted tools.
+ay_error *ay_tool_list(char **json);
+// Turns that array into the "tools" of a chat request.
+char *ay_tools_for_model(const char *list);
+// `arguments` is a JSON object, or NULL for none.
+ay_call ay_tool_invoke(const char *name, const char *arguments);
+// Waits for MCP's result: {content, structuredContent, isError}.
+ay_error *ay_tool_result(ay_call *call, char **json);
 
 #endif

@@ -52,6 +52,30 @@ static ay_outcome fetch(const char *url) {
     return ay_completed(ay_format("%d %s", response.status, response.body.ptr));
 }
 
+static ay_outcome refused(const ay_error *error) { return AY_FAIL("%s: %s", error->code, error->message); }
+
+static ay_outcome delegate(void) {
+    ay_error *error;
+    ay_part hi = ay_text("hi");
+    ay_call call = ay_peer_send(&hi, 1, "{\"peer\": \"echo\"}");
+    ay_update echoed;
+    if ((error = ay_peer_next(&call, &echoed))) return refused(error);
+    if (!echoed.artifacts.len) return AY_FAIL("echo is %s, with no artifact", echoed.state);
+
+    char *said = "";
+    call = ay_chat("{\"messages\": [{\"role\": \"user\", \"content\": \"hello\"}]}");
+    ay_chat_piece piece;
+    while (!(error = ay_chat_next(&call, &piece)) && piece.text) said = ay_format("%s%s", said, piece.text);
+    if (error) return refused(error);
+
+    char *tools, *sum;
+    if ((error = ay_tool_list(&tools))) return refused(error);
+    call = ay_tool_invoke("add", "{\"a\": 1, \"b\": 2}");
+    if ((error = ay_tool_result(&call, &sum))) return refused(error);
+    return ay_completed(ay_format("%s|%s|%s|%s", ay_artifact_text(echoed.artifacts.ptr), said,
+                                  ay_json_text(tools, "0.name"), ay_json_text(sum, "content.0.text")));
+}
+
 static ay_outcome explode(void) { return AY_FAIL("boom"); }
 
 ay_outcome agent_handle(const ay_message *message) {
@@ -63,6 +87,7 @@ ay_outcome agent_handle(const ay_message *message) {
     if (!strcmp(command, "count")) return add_one();
     if (!strcmp(command, "done")) return done();
     if (!strcmp(command, "http")) return fetch(argument);
+    if (!strcmp(command, "delegate")) return delegate();
     if (!strcmp(command, "throw")) return explode();
     if (!strcmp(command, "random")) return ay_completed(ay_format("%08x%08x", arc4random(), arc4random()));
     if (!strcmp(command, "info")) return ay_completed(ay_task_id());
