@@ -75,7 +75,7 @@ async fn tasks_lists_shows_cancels_and_deletes() {
     tasks(&["delete", id]).await.ok();
     tasks(&["show", id]).await.fails_with("no such task");
     assert_eq!(toolbox.call("ListTasks", json!({})).await.unwrap()["totalSize"], 1);
-    assert_eq!(host.database().query_row("SELECT count(*) FROM state", [], |row| row.get::<_, u32>(0)).unwrap(), 0);
+    assert_eq!(host.number("SELECT count(*) FROM state"), 0);
     assert_ne!(toolbox.send(opening).await["id"], paused["id"]);
 }
 

@@ -11,7 +11,7 @@ async fn all_that_was_answered_survives_a_kill() {
     let opening = steps(json!([{ "do": "count" }, { "do": "ask" }]));
     let paused = probe.send(opening.clone()).await;
     probe.send(answering(&paused, steps(json!([{ "do": "ask" }])))).await;
-    let mut stream = probe.stream(steps(json!([{ "do": "chunks", "count": 100_000, "delay_ms": 1 }]))).await;
+    let mut stream = probe.stream(steps(json!([{ "do": "chunks", "count": 2000, "delay_ms": 1 }]))).await;
     let running = stream.one().await["task"].take();
     for _ in 0..20 {
         stream.one().await;
@@ -25,9 +25,8 @@ async fn all_that_was_answered_survives_a_kill() {
         assert_eq!(echo.get(&task).await, task);
         assert_eq!(echo.send(message).await, task);
     }
-    let cut_off = probe.get(&running).await;
-    assert_failed(&cut_off, "crash or restart");
-    assert_eq!(texts(&cut_off["artifacts"][0])[..20], numbers(20));
+    assert_eq!(texts(&probe.get(&running).await["artifacts"][0])[..20], numbers(20));
+    assert_eq!(texts(&probe.settled(&running).await["artifacts"][0]), numbers(2000));
     assert_eq!(probe.send(opening).await["id"], paused["id"]);
     let done = probe.send(answering(&paused, steps(json!([{ "do": "count" }])))).await;
     assert_eq!((state(&done), items(&done["artifacts"]).len(), items(&done["history"]).len()), ("COMPLETED", 2, 5));
@@ -42,45 +41,29 @@ async fn nothing_is_shown_or_sent_before_it_is_on_disk() {
     echo.send(text("loaded")).await;
     toolbox.send(text("loaded")).await;
 
-    let database = host.database();
-    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let block = host.block_writes();
     let order = data(json!({ "use": "http", "method": "POST", "url": upstream.url }));
     let mut answer = tokio::spawn(async move { echo.stream(text("held")).await.one().await });
     let request = tokio::spawn(async move { toolbox.send(order).await });
     assert!(tokio::time::timeout(std::time::Duration::from_secs(1), &mut answer).await.is_err());
     assert_eq!(upstream.connections(), 0);
-    database.execute_batch("COMMIT").unwrap();
+    drop(block);
     assert!(answer.await.unwrap()["task"].is_object());
     assert_eq!(result(&request.await.unwrap())["ok"]["status"], 200);
 }
 
 #[tokio::test]
-async fn a_request_that_a_crash_cut_off_is_not_sent_again() {
-    let upstream = Upstream::start(|_| Reply::chunks(futures_util::stream::pending())).await;
-    let host = Site::new().agent("probe", "probe", &upstream.rule("/", "methods = [\"POST\"]")).start();
-    let order = steps(json!([{ "do": "fetch", "method": "POST", "url": upstream.url, "body": "one mug" }]));
-    let task = host.agent("probe").start(order.clone()).await;
-    upstream.sees(1).await;
-    let host = host.kill().start();
-    let resent = host.agent("probe").send(order).await;
-    assert_eq!((&resent["id"], state(&resent), upstream.seen().len()), (&task["id"], "FAILED", 1));
-}
-
-#[tokio::test]
-async fn a_failed_write_is_never_acknowledged_and_leaves_no_task_working() {
+async fn a_failed_write_is_never_acknowledged_and_its_turn_is_resumed_once_writes_work() {
     let host = Site::with(&["probe"]).start();
     let probe = host.agent("probe");
-    let mut stream = probe.stream(steps(json!([{ "do": "chunks", "count": 100_000, "delay_ms": 5 }]))).await;
+    let mut stream = probe.stream(steps(json!([{ "do": "chunks", "count": 600, "delay_ms": 5 }]))).await;
     let task = stream.one().await["task"].take();
-    let refuse = |table: &str| {
-        format!("CREATE TRIGGER full_{table} BEFORE INSERT ON {table} BEGIN SELECT RAISE(FAIL, 'disk full'); END;")
-    };
-    host.database().execute_batch(&(refuse("tasks") + &refuse("events"))).unwrap();
+    host.set_disk_full(true);
     assert_eq!(probe.try_send(steps(json!([]))).await.unwrap_err().reason, "UNAVAILABLE");
     while stream.next().await.expect("the stream ended with no error").is_ok() {}
 
-    host.database().execute_batch("DROP TRIGGER full_tasks; DROP TRIGGER full_events").unwrap();
-    assert_failed(&probe.settled(&task).await, "The host failed");
+    host.set_disk_full(false);
+    assert_eq!(texts(&probe.settled(&task).await["artifacts"][0]), numbers(600));
     assert_completed(&probe.send(steps(json!([]))).await);
     assert_eq!(probe.call("ListTasks", json!({})).await.unwrap()["totalSize"], 2);
 }
@@ -89,11 +72,11 @@ async fn a_failed_write_is_never_acknowledged_and_leaves_no_task_working() {
 async fn a_turn_that_ends_at_once_is_one_row_with_its_receipt() {
     let host = Site::with(&["echo"]).start();
     join_all((0..20).map(async |_| host.agent("echo").send(text("hi")).await)).await;
-    let number = |sql: &str| host.database().query_row(sql, [], |row| row.get::<_, i64>(0)).unwrap();
+    let number = |sql: &str| host.number(sql);
     assert_eq!(number("SELECT count(*) FROM tasks WHERE fuel > 0 AND peak_memory > 0"), 20);
     // A turn that the machine happened to pause takes a second commit.
     assert!(number("SELECT count(DISTINCT task) FROM events") < 20);
-    assert_eq!((number("SELECT count(*) FROM turns"), number("PRAGMA user_version")), (0, 1));
+    assert_eq!((number("SELECT count(*) FROM turns"), number("SELECT count(*) FROM journals")), (0, 0));
 }
 
 #[tokio::test]
@@ -107,15 +90,29 @@ async fn sigterm_lets_running_turns_finish() {
 async fn data_that_cannot_be_used_safely_is_refused() {
     let serve = ["serve", "--listen", "127.0.0.1:0"];
     let host = Site::new().start();
-    host.run(&serve, "").await.fails_with("another agentyard is serving");
-    let site = host.kill();
-    site.database().execute_batch("PRAGMA user_version = 99").unwrap();
-    site.run(&serve, "").await.fails_with("schema version 99");
+    if host.database_url().is_none() {
+        host.run(&serve, "").await.fails_with("another agentyard is serving");
+    }
+    // A later release that only added to the schema.
+    host.sql("ALTER TABLE tasks ADD COLUMN later INTEGER; UPDATE meta SET value = '2' WHERE key = 'schema'");
+    let host = host.kill().agent("echo", "echo", "").start();
+    assert_completed(&host.agent("echo").send(text("hi")).await);
+    host.sql("UPDATE meta SET value = '2' WHERE key = 'oldest user'");
+    host.kill().run(&serve, "").await.fails_with("schema version 2");
+}
+
+#[tokio::test]
+async fn retention_removes_only_tasks_that_have_ended_and_keeps_their_usage() {
+    let host = Site::with(&["probe"]).config("retention = \"1s\"").start();
+    let probe = host.agent("probe");
+    let (paused, ended) = (probe.send(steps(json!([{ "do": "ask" }]))).await, probe.send(steps(json!([]))).await);
+    eventually("it is removed", async || probe.on("GetTask", &ended).await.is_err()).await;
+    assert_eq!((probe.get(&paused).await, host.json("usage").await[0]["turns"].clone()), (paused, json!(2)));
 }
 
 #[tokio::test]
 async fn below_the_disk_floor_new_work_is_refused_and_old_is_served() {
-    let host = Site::with(&["echo"]).start();
+    let host = Site::on_sqlite().agent("echo", "echo", "").start();
     let task = host.agent("echo").send(text("hi")).await;
     assert_eq!(http::get(&format!("{}/readyz", host.url), &[]).await.status, 200);
     let host = host.kill().config("[limits]\nfree_disk = \"1000 PiB\"").start();

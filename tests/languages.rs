@@ -2,29 +2,28 @@
 
 use crate::support::*;
 
-/// The host under test is unoptimised, and compiles at low priority beside other tests.
-const SLOW_MACHINE: &str = "[limits]\ncompile_time = \"10m\"";
+/// The upstreams that have kept a request waiting. They answer the next.
+static WAITED: parking_lot::Mutex<std::collections::BTreeSet<String>> =
+    parking_lot::Mutex::new(std::collections::BTreeSet::new());
 
 async fn behaves(suffix: &str, echo: &str, in_the_stack: &str) -> (Host, Upstream) {
     let upstream = Upstream::start(|seen| match &*seen.target {
-        "/granted/chat/completions" => {
-            let delta = |text: &str, end: Value| json!({ "id": "1", "object": "chat.completion.chunk", "choices": [{ "index": 0, "delta": { "content": text }, "finish_reason": end }] });
-            let events = [delta("Hel", Value::Null).to_string(), delta("lo é", json!("stop")).to_string(), "[DONE]".into()];
-            Reply::chunks(futures_util::stream::iter(events.map(|event| format!("data: {event}\n\n").into()))).header("content-type", "text/event-stream")
-        }
+        "/granted/chat/completions" => model_says(&["Hel", "lo é"], 9),
+        "/granted/wait" if !WAITED.lock().insert(seen.header("host").into()) => Reply::body(""),
+        "/granted/wait" => Reply::never(),
         _ => Reply::body("hello é").status(201),
     })
     .await;
+    let tools = server(python("mcp-2"), "mcp_server.py", &[]);
     let grant = format!(
-        "[limits]\nfuel = 2_000_000_000\n[config]\nregion = \"eu\"\n{}",
+        "[limits]\nfuel = 2_000_000_000\n[config]\nregion = \"eu\"\n[llm]\nmodels = [\"chat\"]\n[[peers]]\nagent = \"echo\"\n\
+         [[tools]]\nurl = \"{}\"\nallow = [\"add\"]\n{}",
+        tools.url,
         upstream.rule("/granted/*", "methods = [\"GET\", \"POST\"]")
     );
-    let host = Site::new()
-        .config(SLOW_MACHINE)
-        .agent("echo", echo, "")
-        .agent("agent", &format!("behaviour-{suffix}"), &grant)
-        .start();
-    eventually("both have compiled", async || host.log().matches("\"serving\"").count() == 2).await;
+    let site = Site::new().config(&format!("{SLOW_MACHINE}\n[models.chat]\nurl = \"{}/granted\"", upstream.url));
+    let host = site.agent("echo", echo, "").agent("agent", &format!("behaviour-{suffix}"), &grant).start();
+    host.serves(2).await;
     let agent = host.agent("agent");
     let says = async |command: &str| said(&agent.send(text(command)).await).to_owned();
 
@@ -61,7 +60,33 @@ async fn behaves(suffix: &str, echo: &str, in_the_stack: &str) -> (Host, Upstrea
     assert_has(host.log(), "\"text\":\"a note\"");
     let informed = agent.send(text("info")).await;
     assert_eq!(said(&informed), informed["id"]);
+    assert_eq!(says("delegate").await, "hi|Hello é|add|3");
     (host, upstream)
+}
+
+/// The turn draws a random number and reads the clock, posts them, and is killed while it waits.
+async fn resumes_and_replays(host: Host, upstream: &Upstream) {
+    let sent = |target: &str| Vec::from_iter(upstream.seen().into_iter().filter(|seen| seen.target == target));
+    let task = host.agent("agent").start(text(&format!("resume {}/granted", upstream.url))).await;
+    eventually("it is waiting", async || !sent("/granted/wait").is_empty()).await;
+    let site = host.kill();
+    site.write(
+        "agents/agent.toml",
+        format!("keep_journal = true\n{}", std::fs::read_to_string(site.path("agents/agent.toml")).unwrap()),
+    );
+    let host = site.start();
+    let (done, [first]) = (host.agent("agent").settled(&task).await, &sent("/granted/first")[..]) else {
+        panic!("it posted twice")
+    };
+    assert_eq!(
+        (said(&done), items(&done["artifacts"]).len()),
+        (&*format!("{} hello é", str::from_utf8(&first.body).unwrap()), 1)
+    );
+
+    for (task, ending) in [(done.clone(), said(&done)), (host.agent("agent").send(text("throw")).await, "boom")] {
+        host.words(&format!("trace {} --export turn.json", id(&task))).await;
+        assert_has(host.words("replay turn.json").await, &format!("{ending}\nNo difference."));
+    }
 }
 
 /// The language's own HTTP client goes through the same door.
@@ -69,12 +94,13 @@ async fn native_http_works(host: &Host, upstream: &Upstream) {
     let fetch = async |path: &str| host.agent("agent").send(text(&format!("native {}{path}", upstream.url))).await;
     assert_eq!(said(&fetch("/granted/a").await), "201 hello é");
     assert!(said(&fetch("/other").await).starts_with("error"));
-    assert_eq!(upstream.seen().len(), 2);
+    assert_eq!(upstream.seen().len(), 3);
 }
 
 #[tokio::test]
 async fn rust_behaves() {
-    behaves("rs", "echo", "behaviour-rs/src/lib.rs:").await;
+    let (host, upstream) = behaves("rs", "echo", "behaviour-rs/src/lib.rs:").await;
+    resumes_and_replays(host, &upstream).await;
 }
 
 #[tokio::test]
@@ -86,6 +112,7 @@ async fn typescript_behaves_and_streams_from_the_usual_model_packages() {
             host.agent("agent").stream(text(&format!("{package} {}/granted", upstream.url))).await.rest().await;
         assert_eq!(streamed(&events), ["Hel", "lo é"], "{package}");
     }
+    resumes_and_replays(host, &upstream).await;
 }
 
 #[tokio::test]
@@ -94,6 +121,7 @@ async fn python_behaves_and_explains_what_cannot_work() {
     native_http_works(&host, &upstream).await;
     assert_failed(&host.agent("agent").send(text("lazy")).await, "at the top");
     assert_failed(&host.agent("agent").send(text(&format!("socket {}", upstream.port))).await, "httpx");
+    resumes_and_replays(host, &upstream).await;
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ async fn a_delivery_is_retried_under_one_id_and_survives_a_crash() {
     assert_completed(&send_with_hook(&host, steps(json!([{ "do": "chunks", "count": 1 }])), &receiver.url).await);
     receiver.sees(2).await;
     let site = host.kill();
-    assert!(!site.stored_bytes().windows(15).any(|bytes| bytes == b"hook-token-1234"));
+    assert!(!site.stores("hook-token-1234"));
 
     up.store(true, SeqCst);
     let _host = site.start();

@@ -4,14 +4,6 @@ use std::path::PathBuf;
 
 use crate::support::*;
 
-fn python(venv: &str) -> PathBuf {
-    target().join("venvs").join(venv).join("bin/python")
-}
-
-fn script(name: &str) -> String {
-    repository().join("tests/clients").join(name).to_str().unwrap().into()
-}
-
 /// Each script discovers, verifies signatures, sends, streams, answers a question, resumes and cancels.
 async fn passes(program: PathBuf, name: &str, bindings: &[&str]) {
     let site = ["echo", "ordering", "probe"]
@@ -51,9 +43,7 @@ async fn send_talks_to_the_python_sdks_servers() {
         ("a2a-0.3", "JSONRPC"),
         ("a2a-0.3", "blocking"),
     ] {
-        let site = Site::new();
-        let command = site.command(python(venv), &[&script("python_server.py"), offer]);
-        let server = site.launch(command);
+        let server = server(python(venv), "python_server.py", &[offer]);
         assert_eq!(server.run(&["send", &server.url, "hi"], "Ada\n").await.ok(), "hello Ada\n", "{venv} {offer}");
     }
 }

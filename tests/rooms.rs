@@ -8,13 +8,15 @@ use crate::support::repository;
 const ROOMS: &[(&str, &[&str])] = &[
     ("a2a", &[]),
     ("policy", &[]),
-    ("store", &["a2a"]),
+    ("telemetry", &["a2a"]),
+    ("store", &["a2a", "telemetry"]),
     ("egress", &["policy"]),
     ("clients", &["a2a", "egress"]),
-    ("sandbox", &["a2a", "policy", "egress", "clients"]),
-    ("catalog", &["a2a", "policy", "egress", "sandbox", "store"]),
-    ("tasks", &["a2a", "policy", "store", "egress", "clients", "sandbox", "catalog"]),
-    ("server", &["a2a", "policy", "store", "sandbox", "catalog", "tasks"]),
+    ("sandbox", &["a2a", "policy", "telemetry", "egress"]),
+    ("tenants", &["a2a", "policy", "store", "egress", "sandbox"]),
+    ("catalog", &["a2a", "policy", "telemetry", "store", "egress", "sandbox", "tenants"]),
+    ("tasks", &["a2a", "policy", "telemetry", "store", "egress", "clients", "sandbox", "tenants", "catalog"]),
+    ("server", &["a2a", "policy", "telemetry", "store", "sandbox", "tenants", "catalog", "tasks"]),
 ];
 
 fn sources(folder: &Path) -> Vec<(PathBuf, String)> {

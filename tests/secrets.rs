@@ -106,7 +106,8 @@ async fn a_change_needs_no_restart_and_stays_with_its_tenant() {
 #[tokio::test]
 async fn only_the_right_key_opens_the_store_and_it_can_be_changed() {
     let upstream = Upstream::ok().await;
-    let host = site(&upstream.rule("/", USES_IT)).start();
+    let host =
+        site(&upstream.rule("/", USES_IT)).env("AGENTYARD_DATABASE_URL", "").env("AGENTYARD_SECRET_KEY", "").start();
     host.run(&["secret", "set", "key"], SECRET).await.ok();
     let task = host.agent("probe").send(steps(json!([]))).await;
     let config = json!({ "taskId": task["id"], "id": "c", "url": "https://hooks.invalid/", "token": "t" });

@@ -1,14 +1,14 @@
 //! A folder as an operator would lay it out, and the real binary serving it.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Lines, Write};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
 use tempfile::TempDir;
 
-use super::{Agent, Binding, eventually, target, wasm};
+use super::{Agent, Binding, Postgres, eventually, target, wasm};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_agentyard");
 
@@ -18,7 +18,23 @@ pub struct Site {
 }
 
 impl Site {
+    /// With TEST_STORE=postgres it has a database of its own there.
     pub fn new() -> Self {
+        match std::env::var("TEST_STORE").as_deref() {
+            Ok("postgres") => Self::on(&Postgres::shared().new_database()),
+            _ => Self::on_sqlite(),
+        }
+    }
+
+    pub fn on(database_url: &str) -> Self {
+        Self::on_sqlite().env("AGENTYARD_DATABASE_URL", database_url).env("AGENTYARD_SECRET_KEY", &"5e".repeat(32))
+    }
+
+    pub fn database_url(&self) -> Option<&str> {
+        self.environment.iter().find(|(name, _)| name == "AGENTYARD_DATABASE_URL").map(|(_, url)| url.as_str())
+    }
+
+    pub fn on_sqlite() -> Self {
         let site = Self { folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), environment: Vec::new() };
         fs::create_dir(site.path("agents")).unwrap();
         site
@@ -60,7 +76,9 @@ impl Site {
 
     pub fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AGENTYARD_")) {
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| name.starts_with("AGENTYARD_") || name.starts_with("OTEL_"))
+        {
             command.env_remove(name);
         }
         command.env("XDG_CACHE_HOME", target().join("tmp/cache")).envs(self.environment.iter().cloned());
@@ -87,9 +105,9 @@ impl Site {
     pub fn launch(self, mut command: Command) -> Host {
         let log = fs::File::options().append(true).create(true).open(self.path("log")).unwrap();
         let mut process = Process(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log).spawn().unwrap());
-        let line = BufReader::new(process.0.stdout.take().unwrap()).lines().next();
-        let line = line.unwrap_or_else(|| panic!("the host did not start: {}", self.log())).unwrap();
-        Host { url: line.rsplit(' ').next().unwrap().into(), process, site: self }
+        let mut lines = BufReader::new(process.0.stdout.take().unwrap()).lines();
+        let line = lines.next().unwrap_or_else(|| panic!("the host did not start: {}", self.log())).unwrap();
+        Host { url: line.rsplit(' ').next().unwrap().into(), lines: lines.into(), process, site: self }
     }
 
     pub fn log(&self) -> String {
@@ -100,16 +118,9 @@ impl Site {
         eventually(&format!("the log says {text:?}"), async || self.log().contains(text)).await;
     }
 
-    /// Everything that the store has written.
-    pub fn stored_bytes(&self) -> Vec<u8> {
-        ["agentyard.db", "agentyard.db-wal"]
-            .iter()
-            .flat_map(|name| fs::read(self.path(".agentyard").join(name)).unwrap_or_default())
-            .collect()
-    }
-
-    pub fn database(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.path(".agentyard/agentyard.db")).unwrap()
+    /// For agents that take long to compile.
+    pub async fn serves(&self, agents: usize) {
+        eventually("all have compiled", async || self.log().matches("\"serving\"").count() >= agents).await;
     }
 }
 
@@ -158,6 +169,7 @@ impl Drop for Process {
 
 pub struct Host {
     pub url: String,
+    lines: parking_lot::Mutex<Lines<BufReader<ChildStdout>>>,
     process: Process,
     site: Site,
 }
@@ -179,6 +191,15 @@ impl Host {
         self.url.rsplit(':').next().unwrap().parse().unwrap()
     }
 
+    /// From the second line that it printed.
+    pub fn console_link(&self) -> String {
+        self.lines.lock().next().unwrap().unwrap().trim_start_matches("console: ").into()
+    }
+
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.process.0), signal).unwrap();
+    }
+
     /// `kill -9`.
     pub fn kill(self) -> Site {
         self.site
@@ -186,8 +207,7 @@ impl Host {
 
     /// SIGTERM, then waits for a clean exit.
     pub async fn terminate(mut self) -> Site {
-        rustix::process::kill_process(rustix::process::Pid::from_child(&self.process.0), rustix::process::Signal::TERM)
-            .unwrap();
+        self.signal(rustix::process::Signal::TERM);
         eventually("the host exits", async || self.process.0.try_wait().unwrap().is_some()).await;
         assert!(self.process.0.wait().unwrap().success());
         self.site

@@ -36,10 +36,10 @@ pub async fn open(
     headers: Headers<'_>,
     body: impl Into<Bytes>,
     h2: bool,
-) -> hyper::Result<Response<Incoming>> {
+) -> anyhow::Result<Response<Incoming>> {
     let uri: Uri = url.parse().unwrap();
     let own = uri.authority().unwrap().as_str();
-    let stream = TokioIo::new(TcpStream::connect(own).await.unwrap());
+    let stream = TokioIo::new(TcpStream::connect(own).await?);
     let mut all: std::collections::HashMap<_, _> = [("host", own)].iter().chain(headers).copied().collect();
     let path = uri.path_and_query().unwrap();
     let target = if h2 { format!("http://{}{path}", all.remove("host").unwrap()) } else { path.to_string() };
@@ -51,11 +51,11 @@ pub async fn open(
     if h2 {
         let (mut sender, connection) = http2::handshake(TokioExecutor::new(), stream).await?;
         tokio::spawn(connection);
-        sender.send_request(request).await
+        Ok(sender.send_request(request).await?)
     } else {
         let (mut sender, connection) = http1::handshake(stream).await?;
         tokio::spawn(connection);
-        sender.send_request(request).await
+        Ok(sender.send_request(request).await?)
     }
 }
 
@@ -63,6 +63,16 @@ pub async fn send(method: &str, url: &str, headers: Headers<'_>, body: impl Into
     let (head, body) = open(method, url, headers, body, false).await.unwrap().into_parts();
     let text = String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap();
     Answer { status: head.status.as_u16(), headers: head.headers, text }
+}
+
+/// Posts to a host that may be dead, dying or paused. None unless it answers with success.
+pub async fn attempt(url: &str, body: &Value) -> Option<Value> {
+    let exchange = async {
+        let response =
+            open("POST", url, V1, body.to_string(), false).await.ok().filter(|response| response.status() == 200)?;
+        serde_json::from_slice(&response.collect().await.ok()?.to_bytes()).ok()
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(1), exchange).await.ok()?
 }
 
 pub async fn get(url: &str, headers: Headers<'_>) -> Answer {

@@ -1,19 +1,29 @@
 mod client;
 pub mod components;
+mod database;
 mod host;
 pub mod http;
+mod operating;
+mod postgres;
+mod services;
 mod upstream;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+pub use self::postgres::Postgres;
 pub use client::{Agent, Binding, Fault};
 pub use host::{BINARY, Host, Ran, Site};
+pub use operating::{entries, id};
 pub use serde_json::{Value, json};
+pub use services::*;
 pub use upstream::{Authority, Reply, Seen, Upstream};
 
 /// Only a hung test waits this long.
-pub const PATIENCE: Duration = Duration::from_mins(5);
+pub const PATIENCE: Duration = Duration::from_secs(45);
+
+/// The host under test is unoptimised, and compiles at low priority beside other tests.
+pub const SLOW_MACHINE: &str = "[limits]\ncompile_time = \"10m\"";
 
 pub fn repository() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).parent().unwrap().into()

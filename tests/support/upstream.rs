@@ -51,6 +51,11 @@ impl Reply {
         Self(Response::new(chunks.boxed()))
     }
 
+    /// Not even its head is sent.
+    pub fn never() -> Self {
+        Self::body("").status(102)
+    }
+
     pub fn status(mut self, status: u16) -> Self {
         *self.0.status_mut() = status.try_into().unwrap();
         self
@@ -108,10 +113,12 @@ impl Upstream {
                     body: body.collect().await?.to_bytes(),
                 };
                 log.lock().push(seen.clone());
+                let Reply(reply) = answer(&seen);
+                if reply.status().is_informational() {
+                    std::future::pending::<()>().await;
+                }
                 hyper::Result::Ok(
-                    answer(&seen)
-                        .0
-                        .map(|chunks| StreamBody::new(chunks.map(|chunk| Ok::<_, Infallible>(Frame::data(chunk))))),
+                    reply.map(|chunks| StreamBody::new(chunks.map(|chunk| Ok::<_, Infallible>(Frame::data(chunk))))),
                 )
             }
         });

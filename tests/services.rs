@@ -1,0 +1,170 @@
+//! Models and tools, and the hosted agents as tools.
+
+use futures_util::{StreamExt, stream};
+
+use crate::support::*;
+
+fn chat(more: Value) -> Value {
+    let mut request = json!({ "messages": [{ "role": "user", "content": "hello" }] });
+    request.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    json!({ "use": "chat", "request": request })
+}
+
+fn with_model(model: &Upstream, more: &str) -> Site {
+    let table = |name: &str| {
+        format!(
+            "[models.{name}]\nurl = \"{}/v1/\"\nmodel = \"real-{name}\"\nheaders = {{ authorization = \"Bearer {{{{secret.model}}}}\" }}\n",
+            model.url
+        )
+    };
+    Site::new().config(&[table("chat"), table("other"), more.into()].concat())
+}
+
+async fn started(site: Site) -> Host {
+    site.run(&["secret", "set", "model"], "the-operators-key").await.ok();
+    site.start()
+}
+
+async fn uses(agent: &Agent, order: Value) -> Value {
+    result(&agent.send(data(order)).await)["ok"].take()
+}
+
+#[tokio::test]
+async fn a_model_streams_under_the_operators_key_and_its_tokens_are_billed() {
+    let model = Upstream::start(|seen| model_says(&["Hel", "lo ", seen.header("authorization")], 42)).await;
+    let site = with_model(&model, "[tenants.acme]\nmodels = [\"chat\"]\nquotas = { tokens_per_day = 50 }");
+    let host = started(site.agent("acme/toolbox", "toolbox", "[llm]\nmodels = [\"chat\"]\ntokens = 1000")).await;
+    let toolbox = host.agent("acme/toolbox").with_key(&host.key("--tenant acme --name a").await);
+    let image = json!([{ "role": "user", "content": [{ "type": "image_url", "image_url": { "url": "http://127.0.0.1:9/" } }] }]);
+    for (more, code) in [
+        (json!({ "model": "other" }), "not-granted"),
+        (json!({ "n": 50 }), "invalid"),
+        (json!({ "stream_options": {} }), "invalid"),
+        (json!({ "messages": image }), "invalid"),
+    ] {
+        assert_eq!(uses(&toolbox, chat(more)).await["code"], code);
+    }
+
+    let task = toolbox.send(data(chat(json!({ "max_tokens": 5000 })))).await;
+    assert_eq!(
+        result(&task)["ok"],
+        json!({ "text": format!("Hello Bearer {}", "*".repeat(17)), "calls": [], "reason": "stop", "tokens": 42 })
+    );
+    assert_eq!(texts(&task["artifacts"][0]), ["Hel"]);
+    let [seen] = &model.seen()[..] else { panic!() };
+    assert_eq!((&*seen.target, seen.header("authorization")), ("/v1/chat/completions", "Bearer the-operators-key"));
+    let sent = seen.json();
+    assert_eq!(
+        (&sent["model"], &sent["stream"], &sent["stream_options"]),
+        (&json!("real-chat"), &json!(true), &json!({ "include_usage": true }))
+    );
+    assert!((900..1000).contains(&sent["max_tokens"].as_u64().unwrap()));
+
+    let twice = uses(&toolbox, json!({ "use": "all", "each": [chat(json!({})), chat(json!({}))] })).await;
+    assert_has(&twice[1]["message"], "tokens_per_day = 50");
+    assert_eq!(host.json("usage --by tenant").await[0]["tokens"], 84);
+    eventually("the quota closes the agent", async || {
+        toolbox.try_send(text("hi")).await.is_err_and(|fault| fault.reason == "QUOTA_EXCEEDED")
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_token_budget_stops_an_endless_answer_and_covers_the_call_tree() {
+    let model = Upstream::start(|seen| match seen.json()["seed"].as_u64() {
+        Some(1) => Reply::chunks(stream::repeat(model_chunk(json!({ "content": "word" }), None)))
+            .header("content-type", "text/event-stream"),
+        Some(2) => Reply::chunks(stream::repeat(model_chunk(json!({ "content": "word" }), None)).take(2))
+            .header("content-type", "text/event-stream"),
+        Some(3) => Reply::body(r#"{"error": {"message": "no such model", "code": "model_not_found"}}"#).status(404),
+        _ => model_says(&["fine"], 90),
+    })
+    .await;
+    let site = with_model(&model, "").agent("child", "toolbox", "[llm]\nmodels = [\"chat\"]");
+    let host = started(site.agent(
+        "toolbox",
+        "toolbox",
+        "[llm]\nmodels = [\"chat\"]\ntokens = 100\n[[peers]]\nagent = \"child\"",
+    ))
+    .await;
+    for (seed, code, tokens) in [(1, "quota", 101..=101), (2, "outcome-unknown", 10..=30), (3, "not-started", 0..=0)] {
+        let task = host.agent("toolbox").send(data(chat(json!({ "seed": seed })))).await;
+        assert_eq!(result(&task)["ok"]["code"], code);
+        assert!(tokens.contains(&host.story(&task).await["total"]["tokens"].as_u64().unwrap()), "{seed}");
+    }
+    let delegated = json!({ "use": "send", "peer": "child", "data": chat(json!({})) });
+    let answers =
+        uses(&host.agent("toolbox"), json!({ "use": "all", "each": [delegated, delegated, chat(json!({}))] })).await;
+    assert_eq!(
+        [&answers[0]["data"]["ok"]["text"], &answers[1]["data"]["ok"]["code"], &answers[2]["code"]],
+        ["fine", "quota", "quota"]
+    );
+}
+
+#[tokio::test]
+async fn only_granted_tools_are_listed_and_called_on_both_generations_of_server() {
+    for venv in ["mcp-1", "mcp-2"] {
+        let tools = server(python(venv), "mcp_server.py", &[]);
+        let grant = format!("[[tools]]\nurl = \"{}\"\nallow = [\"add\", \"fail\"]", tools.url);
+        let host = Site::new().agent("toolbox", "toolbox", &grant).start();
+        let invoke = |name: &str| json!({ "use": "invoke", "name": name, "arguments": { "a": 1, "b": 2 } });
+        let answers = uses(
+            &host.agent("toolbox"),
+            json!({ "use": "all", "each": [{ "use": "tools" }, invoke("add"), invoke("fail"), invoke("secret")] }),
+        )
+        .await;
+        assert_eq!(
+            items(&answers[0]).iter().map(|tool| &tool["function"]["name"]).collect::<Vec<_>>(),
+            ["add", "fail"],
+            "{venv}: {answers}"
+        );
+        assert_eq!(answers[0][0]["function"]["parameters"]["required"], json!(["a", "b"]));
+        assert_eq!(
+            (&answers[1], &answers[2]["isError"], &answers[3]["code"]),
+            (&json!({ "text": "3", "isError": false }), &json!(true), &json!("not-granted"))
+        );
+        drop(tools);
+        assert_eq!(uses(&host.agent("toolbox"), invoke("add")).await["code"], "not-started");
+    }
+}
+
+#[tokio::test]
+async fn both_generations_of_mcp_client_use_hosted_agents_under_the_same_keys() {
+    let host = Site::new().agent("acme/ordering", "ordering", "").agent("globex/echo", "echo", "").start();
+    let (key, url) = (host.key("--tenant acme --name a").await, format!("{}/mcp", host.url));
+    host.agent("acme/ordering").card().await;
+    for (venv, revision) in [("mcp-1", "2025-11-25\n"), ("mcp-2", "2026-07-28\n")] {
+        assert_eq!(
+            Ran::of(host.command(python(venv), &[&script("mcp_client.py"), &url, &key]), "").await.ok(),
+            revision
+        );
+    }
+    let rpc = async |key: &str, method: &str, params: Value| {
+        let headers = [
+            ("authorization", &*format!("Bearer {key}")),
+            ("content-type", "application/json"),
+            ("accept", "application/json, text/event-stream"),
+        ];
+        http::send(
+            "POST",
+            &url,
+            &headers,
+            json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string(),
+        )
+        .await
+    };
+    assert_eq!(
+        (rpc("", "tools/list", json!({})).await.status, rpc("ay_made-up", "tools/list", json!({})).await.status),
+        (401, 401)
+    );
+    assert_eq!(items(&rpc(&key, "tools/list", json!({})).await.json()["result"]["tools"]).len(), 1);
+    assert_has(
+        rpc(&key, "tools/call", json!({ "name": "globex.echo", "arguments": { "message": "hi" } })).await.text,
+        "no agent globex.echo",
+    );
+    assert_has(rpc(&key, "resources/read", json!({ "uri": "agent://globex.echo" })).await.text, "no agent globex.echo");
+    assert_eq!(
+        rpc(&key, "tools/call", json!({ "name": "ordering", "arguments": {} })).await.json()["result"]["isError"],
+        true
+    );
+}
