@@ -77,7 +77,10 @@ export async function tasksView({ me, query, signal }) {
     if (!before) return;
     paged = true;
     const { tasks, next } = await admin.tasks(filters(), PAGE, signal, before.next);
-    if (paged && shown === before) show({ tasks: [...before.tasks, ...tasks], next });
+    if (!paged || shown !== before) return;
+    show({ tasks: [...before.tasks, ...tasks], next });
+    // The keyboard carries on from the first new row.
+    results.querySelectorAll("a")[before.tasks.length]?.focus({ preventScroll: true });
   }
 
   function onchange() {
