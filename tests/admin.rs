@@ -145,7 +145,7 @@ async fn a_caller_and_then_a_tenant_are_exported_and_erased_from_every_table() {
 
     assert!(host.stores("mark-of-alice"));
     host.words(&remote("erase initech --caller key:alice")).await;
-    assert!(!host.stores("mark-of-alice") && !host.stores("key:alice") && host.stores("mark-of-bob"));
+    assert!(!host.stores("alice") && host.stores("mark-of-bob"));
     assert_eq!(host.json("usage --tenant initech --caller erased --by caller").await[0]["turns"], 4);
 
     assert_eq!(host.admin(&operator, "DELETE tenants/initech", "").await.status, 409);
@@ -153,13 +153,41 @@ async fn a_caller_and_then_a_tenant_are_exported_and_erased_from_every_table() {
     host.words(&remote("erase initech")).await;
     // The operator's own log says that it was erased.
     host.sql("DELETE FROM audit WHERE tenant = '' AND json LIKE '%tenant-erased%'");
-    host.words(&remote("erase globex --caller key:nobody")).await;
+    assert_eq!(host.admin(&operator, "DELETE tenants/globex/callers/carol", "").await.status, 404);
+    host.key("--tenant globex --name dave").await;
+    host.words(&remote("erase globex --caller key:dave")).await;
     assert!(!host.stores("initech") && !host.stores("mark-of-bob") && host.stores("mark-of-carol"));
     assert_eq!(
         host.agent("initech/echo").with_key(&operator).try_send(text("hi")).await.unwrap_err().reason,
         "AGENT_NOT_FOUND"
     );
     assert_completed(&host.agent("globex/echo").with_key(&operator).send(text("hi")).await);
+}
+
+#[tokio::test]
+async fn a_tenant_with_only_a_key_uses_the_same_commands() {
+    let host = Site::new().agent("acme/echo", "echo", "").start();
+    let away = Site::on_sqlite()
+        .env("AGENTYARD_URL", &host.url)
+        .env("AGENTYARD_KEY", &host.key("--tenant acme --name boss --can admin").await);
+    let task = host.agent("acme/echo").with_key(&away.key("--name alice --expires 90d").await).send(text("hi")).await;
+    away.run(&["secret", "set", "orders"], "a-value\n").await.ok();
+    for command in [
+        "key list --tenant acme",
+        "secret list --tenant acme",
+        "usage --csv --from 2020-01-01",
+        "audit --tenant acme",
+        "tenant list",
+        &format!("trace {}", id(&task)),
+    ] {
+        assert_eq!(away.words(command).await, host.words(command).await, "{command}");
+    }
+    away.words("secret remove orders").await;
+    away.words("key revoke alice").await;
+    away.run(&["tenant", "suspend", "acme"], "").await.fails_with("admin key of the operator");
+    assert_eq!((items(&host.json("key list").await).len(), away.path(".agentyard").exists()), (1, false));
+    host.run(&["usage", "--tenant", "acmee"], "").await.fails_with("no tenant acmee");
+    host.run(&["tenant", "set", "acme"], "").await.fails_with("acme exists");
 }
 
 /// Runs the commands of the guide as they stand.

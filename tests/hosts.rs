@@ -36,9 +36,14 @@ async fn any_host_answers_any_call() {
         assert!(copies.iter().all(|copy| *copy == copies[0]) && answers.iter().all(|copy| *copy == answers[0]));
         assert_eq!((state(&answers[0]), items(&answers[0]["artifacts"]).len()), ("COMPLETED", 2));
     }
+    // Of several different answers to one question, only those that got a turn are acknowledged.
+    let asked = on_a.send(steps(json!([{ "do": "ask" }]))).await;
+    let rivals = [&on_a, &on_b, &on_c]
+        .map(|agent| agent.try_send(answering(&asked, steps(json!([{ "do": "sleep", "ms": 50 }])))));
+    assert_eq!(join_all(rivals).await.iter().flatten().count(), 1);
     let jwks = async |host: &Host| http::get(&format!("{}/.well-known/jwks.json", host.url), &[]).await.text;
     eventually("all publish the same keys", async || jwks(&a).await == jwks(&c).await).await;
-    assert_eq!(a.json("usage --by agent").await[0]["turns"], 21);
+    assert_eq!(a.json("usage --by agent").await[0]["turns"], 23);
 }
 
 #[tokio::test]

@@ -92,7 +92,9 @@ async fn a_post_that_was_in_flight_is_reported_unknown_and_never_resent() {
     let host = host.kill().start();
     assert_has(&result(&host.agent("toolbox").settled(&own).await)["error"], "outcome-unknown");
     assert_has(&result(&host.agent("probe").settled(&wasi).await)["error"], "ConnectionTerminated");
-    assert_eq!(upstream.seen().len(), 2);
+    let story = host.story(&own).await;
+    assert_has(entries(&story, "http")[0], &format!("POST {}/wait: outcome-unknown", upstream.url));
+    assert_eq!((upstream.seen().len(), &story["total"]["requests"]), (2, &json!(1)));
 }
 
 #[tokio::test]

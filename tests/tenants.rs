@@ -244,6 +244,8 @@ async fn a_grant_in_a_tenants_folder_cannot_exceed_its_ceiling_or_leave_the_fold
         ("[[peers]]\nurl = \"https://peer.example.com/a\"", "POST https://peer.example.com"),
         ("[llm]\nmodels = [\"big\"]", "the model big"),
         ("public = true", "public = true"),
+        ("[llm]\ntokens = 200_001", "tokens from 200000 to 200001"),
+        ("[state]\nsize = \"17MiB\"", "state size from 16 MiB"),
         ("[limits]\nfuel = 5_000_001", "fuel from 5000000 to 5000001"),
         ("[[files]]\npath = \"/s\"\nscratch = \"65MiB\"", "scratch"),
         ("[[files]]\npath = \"/d\"\nfrom = \"../private\"", "leads out of the tenant's folder"),

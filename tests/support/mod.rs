@@ -20,7 +20,7 @@ pub use services::*;
 pub use upstream::{Authority, Reply, Seen, Upstream};
 
 /// Only a hung test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(45);
+pub const PATIENCE: Duration = Duration::from_mins(5);
 
 /// The host under test is unoptimised, and compiles at low priority beside other tests.
 pub const SLOW_MACHINE: &str = "[limits]\ncompile_time = \"10m\"";

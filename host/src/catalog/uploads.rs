@@ -119,7 +119,8 @@ impl Catalog {
         }
         self.begin_loading(id, Provenance::Upload);
         let Some((live, component)) = live.zip(component) else {
-            return Ok(self.withdraw(id, Provenance::Upload, None));
+            self.withdraw(id, Provenance::Upload, None);
+            return Ok(());
         };
         let load = || {
             let (component, grant) = (
@@ -135,7 +136,7 @@ impl Catalog {
             Ok(next) => {
                 let (library, component) = (self.library.clone(), next.component.clone());
                 self.end_loading(id, Provenance::Upload, Some(next), None);
-                tracing::info!(agent = %id, version = live.number, path = id.path(), "serving");
+                tracing::info!(agent = %id, version = live.digest.short(), number = live.number, path = id.path(), "serving");
                 if !library.sandbox.is_compiled(live.digest) {
                     // Another host took the upload. A failure here shows at the first call.
                     tokio::spawn(async move { library.program(&component).await.map(drop) });

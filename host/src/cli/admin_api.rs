@@ -8,18 +8,19 @@ use http_body_util::BodyExt;
 use serde_json::Value;
 
 use crate::egress::{Body, Direct, client_tls, full_body};
+use crate::ids::Tenant;
 use crate::policy::PublicUrl;
 
 #[derive(clap::Args)]
 pub struct AdminApi {
     /// The host's base URL, such as http://127.0.0.1:8080
-    #[arg(long, env = "AGENTYARD_URL")]
+    #[arg(long, global = true, env = "AGENTYARD_URL")]
     url: Option<PublicUrl>,
     /// A key from `agentyard key create`
-    #[arg(long, env = "AGENTYARD_KEY", hide_env_values = true)]
+    #[arg(long, global = true, env = "AGENTYARD_KEY", hide_env_values = true)]
     key: Option<String>,
     /// A certificate authority to trust, as a PEM file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     ca: Vec<PathBuf>,
 }
 
@@ -35,8 +36,15 @@ impl AdminApi {
         self.url.as_ref().map_or("http://127.0.0.1:8080", |url| url.0.as_str().trim_end_matches('/'))
     }
 
-    pub fn has_url(&self) -> bool {
-        self.url.is_some()
+    pub fn is_given(&self) -> bool {
+        self.url.is_some() && self.key.is_some()
+    }
+
+    pub async fn tenant_or_own(&self, tenant: Option<Tenant>) -> anyhow::Result<Tenant> {
+        match tenant {
+            Some(tenant) => Ok(tenant),
+            None => Ok(serde_json::from_value(self.ask(Method::GET, "me", None).await?["tenant"].take())?),
+        }
     }
 
     pub async fn send(&self, method: Method, path: &str, content: Content) -> anyhow::Result<Body> {

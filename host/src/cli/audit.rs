@@ -1,4 +1,4 @@
-use super::settings::{Settings, scope};
+use super::source::SourceArgs;
 use super::terminal::{inert_line, say, say_json};
 use crate::ids::Tenant;
 use crate::store::AuditRecord;
@@ -15,15 +15,17 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    settings: Settings,
+    source: SourceArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let records = args.settings.open_existing().await?.audit_log(&scope(args.tenant), args.limit).await?;
+    let records = args.source.open().await?.audit(args.tenant, args.limit).await?;
     if args.json {
         return say_json(&records);
     }
-    for AuditRecord { time, action, by, tenant, agent, task, detail, remedy } in records {
+    for AuditRecord { time, action, by, tenant, agent, task, detail, remedy } in
+        serde_json::from_value::<Vec<_>>(records)?
+    {
         let about: String = [("by", by), ("tenant", tenant), ("agent", agent), ("task", task)]
             .iter()
             .filter(|(_, value)| !value.is_empty())

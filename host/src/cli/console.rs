@@ -11,6 +11,9 @@ pub struct Args {
     /// Where the host is reached [default: its public URL, or else where it listens]
     #[arg(long, env = "AGENTYARD_PUBLIC_URL")]
     url: Option<PublicUrl>,
+    /// Where it listens
+    #[arg(long, env = "AGENTYARD_LISTEN", value_name = "HOST:PORT")]
+    listen: Option<String>,
     /// Sign in as this tenant's admin [default: the operator]
     #[arg(long)]
     tenant: Option<Tenant>,
@@ -25,7 +28,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     if !tenant.is_operator() {
         roster::find(&store, &config, &tenant).await?;
     }
-    let own = format!("{}://{}", if config.tls.is_some() { "https" } else { "http" }, config.listen);
+    let own = format!(
+        "{}://{}",
+        if config.tls.is_some() { "https" } else { "http" },
+        args.listen.as_ref().unwrap_or(&config.listen)
+    );
     Ok(say(link(&store, &config, &own, &tenant).await?)?)
 }
 

@@ -46,6 +46,7 @@ pub async fn converse(
         files: HashMap::new(),
         mid_line: false,
         has_result: false,
+        written: String::new(),
     };
     loop {
         let mut responses = send(message).await?;
@@ -84,6 +85,8 @@ struct Screen {
     files: HashMap<String, (String, File)>,
     mid_line: bool,
     has_result: bool,
+    /// The text of the last artifact, which a summary often repeats.
+    written: String,
 }
 
 impl Screen {
@@ -118,7 +121,9 @@ impl Screen {
         self.end_line()?;
         if status.state == State::Completed && !self.has_result {
             self.show_parts(&message.parts)?;
-        } else if status.state == State::Completed || status.state.is_active() {
+        } else if status.state.is_active()
+            || (status.state == State::Completed && text_of(&message.parts).trim() != self.written.trim())
+        {
             eprintln!("{}", inert(&text_of(&message.parts)));
         }
         Ok(())
@@ -128,6 +133,7 @@ impl Screen {
         let id = &artifact.artifact_id;
         if !append {
             self.end_line()?;
+            self.written.clear();
             self.shown.remove(id);
             self.files.remove(id);
         }
@@ -189,6 +195,7 @@ impl Screen {
         if !text.is_empty() {
             self.mid_line = !text.ends_with('\n');
         }
+        self.written += text;
         let mut stdout = io::stdout();
         stdout.write_all(inert(text).as_bytes()).and_then(|()| stdout.flush())
     }

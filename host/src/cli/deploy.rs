@@ -7,7 +7,7 @@ use http::Method;
 use serde_json::Value;
 
 use super::admin_api::AdminApi;
-use super::terminal::{inert_line, say, say_json};
+use super::terminal::{cell, items, say, say_json};
 use crate::ids::{AgentId, Name, Tenant, unique_id};
 
 #[derive(Debug, thiserror::Error)]
@@ -26,20 +26,15 @@ struct Target {
     api: AdminApi,
 }
 
-fn text(value: &Value) -> String {
-    inert_line(value.as_str().unwrap_or_default())
-}
-
 fn say_changes(version: &Value) -> std::io::Result<()> {
-    version["changes"].as_array().into_iter().flatten().try_for_each(|change| say(format!("  {}", text(change))))
+    items(&version["changes"]).iter().try_for_each(|change| say(format!("  {}", cell(change))))
 }
 
 impl Target {
     /// With its path in the admin API.
     async fn resolve(&self, mut id: AgentId) -> anyhow::Result<(AgentId, String)> {
         if id.tenant.is_operator() {
-            let own = async || anyhow::Ok(text(&self.api.ask(Method::GET, "me", None).await?["tenant"]).parse()?);
-            id.tenant = if let Some(tenant) = &self.tenant { tenant.clone() } else { own().await? };
+            id.tenant = self.api.tenant_or_own(self.tenant.clone()).await?;
         }
         let path = format!("tenants/{}/agents/{}", id.tenant, id.name);
         Ok((id, path))
@@ -49,7 +44,7 @@ impl Target {
         let version = &answer["version"];
         let (is_waiting, name) = (
             version["status"] == "waiting",
-            format!("{id} version {} ({:.24})", version["number"], text(&version["digest"])),
+            format!("{id} version {} ({:.24})", version["number"], cell(&version["digest"])),
         );
         match is_waiting {
             _ if self.json => say_json(answer)?,
@@ -96,7 +91,8 @@ impl Deploy {
         let mut add = |field: &str, file: &Path| {
             form.extend(format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{field}\"\r\n\r\n").bytes());
             form.extend(std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?);
-            anyhow::Ok(form.extend(b"\r\n"))
+            form.extend(b"\r\n");
+            anyhow::Ok(())
         };
         add("component", &self.component)?;
         self.grant.clone().or_else(beside).iter().try_for_each(|grant| add("grant", grant))?;
@@ -153,9 +149,8 @@ impl Approve {
         let query = self.target.tenant.as_ref().map(|tenant| format!("?tenant={tenant}")).unwrap_or_default();
         let (agents, mut waiting) =
             (self.target.api.ask(Method::GET, &format!("agents{query}"), None).await?, Vec::new());
-        for agent in agents.as_array().into_iter().flatten() {
-            let versions =
-                agent["versions"].as_array().into_iter().flatten().filter(|version| version["status"] == "waiting");
+        for agent in items(&agents) {
+            let versions = items(&agent["versions"]).iter().filter(|version| version["status"] == "waiting");
             waiting.extend(versions.map(|version| serde_json::json!({ "agent": agent["id"], "version": version })));
         }
         if self.target.json {
@@ -165,8 +160,8 @@ impl Approve {
             "{}",
             if waiting.is_empty() { "Nothing is waiting." } else { "To approve one: agentyard approve AGENT NUMBER" }
         );
-        for (agent, version) in waiting.iter().map(|one| (text(&one["agent"]), &one["version"])) {
-            say(format!("{agent} {}, uploaded by {}:", version["number"], text(&version["by"])))?;
+        for (agent, version) in waiting.iter().map(|one| (cell(&one["agent"]), &one["version"])) {
+            say(format!("{agent} {}, uploaded by {}:", version["number"], cell(&version["by"])))?;
             say_changes(version)?;
         }
         Ok(())

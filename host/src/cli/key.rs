@@ -1,10 +1,11 @@
-use super::settings::{Settings, by, open_store, scope};
-use super::terminal::{say, say_json, say_table};
+use anyhow::Context;
+
+use super::source::SourceArgs;
+use super::terminal::{cell, items, say, say_json, say_table};
 use crate::ids::{Name, Tenant};
 use crate::policy::Span;
-use crate::store::Purpose;
-use crate::tenants::keys::{self, NewKey, Shown};
-use crate::tenants::{Ability, roster};
+use crate::tenants::Ability;
+use crate::tenants::keys::NewKey;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,7 +15,7 @@ pub struct Args {
     #[arg(long, global = true)]
     tenant: Option<Tenant>,
     #[command(flatten)]
-    settings: Settings,
+    source: SourceArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -50,47 +51,33 @@ enum Action {
     },
 }
 
-pub async fn run(Args { action, tenant, settings }: Args) -> anyhow::Result<()> {
+pub async fn run(Args { action, tenant, source }: Args) -> anyhow::Result<()> {
     match action {
         Action::Create { name, can, agents, scopes, expires } => {
-            let (config, tenant) = (settings.load()?, tenant.unwrap_or_default());
-            let store = open_store(&config, Purpose::Command).await?;
-            let is_new = !tenant.is_operator() && !roster::list(&store, &config).await?.contains_key(&tenant);
-            let made =
-                keys::create(&store, &tenant, NewKey { name, can, agents, scopes, expires_in: expires }, &by()).await?;
-            if is_new {
-                eprintln!("{tenant} is a new tenant, with the default ceiling and quotas.");
-            }
-            Ok(say(made.key)?)
+            let new = NewKey { name, can, agents, scopes, expires_in: expires };
+            Ok(say(cell(&source.open_or_create().await?.create_key(tenant, new).await?["key"]))?)
         }
         Action::List { json } => {
-            let keys = keys::list(&settings.open_existing().await?, &scope(tenant)).await?;
+            let keys = source.open().await?.keys(tenant).await?;
             if json {
                 return say_json(&keys);
             }
-            let row = |Shown { id, tenant, name, can, agents, expires, .. }: Shown| {
-                let can = can.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
-                let agents = if agents.is_empty() {
-                    "all".into()
-                } else {
-                    agents.iter().map(Name::as_str).collect::<Vec<_>>().join(",")
-                };
-                [
-                    id,
-                    tenant.to_string(),
-                    name.to_string(),
-                    can,
-                    agents,
-                    expires.map_or("never".into(), |time| time.to_string()),
-                ]
+            let columns =
+                [("id", ""), ("tenant", ""), ("name", ""), ("can", ""), ("agents", "all"), ("expires", "never")];
+            let row = |key: &serde_json::Value| {
+                columns.map(|(column, unset)| {
+                    Some(cell(&key[column])).filter(|text| !text.is_empty()).unwrap_or(unset.into())
+                })
             };
-            Ok(say_table(["ID", "TENANT", "NAME", "CAN", "AGENTS", "EXPIRES"], keys.into_iter().map(row))?)
+            Ok(say_table(["ID", "TENANT", "NAME", "CAN", "AGENTS", "EXPIRES"], items(&keys).iter().map(row))?)
         }
         Action::Revoke { which } => {
-            let count =
-                keys::revoke(&settings.open_existing().await?, &tenant.unwrap_or_default(), &which, &by()).await?;
-            eprintln!("Revoked {count} key{}.", if count == 1 { "" } else { "s" });
-            Ok(())
+            let advice = if tenant.is_none() {
+                "nothing was revoked (a tenant's key needs --tenant)"
+            } else {
+                "nothing was revoked"
+            };
+            source.open().await?.revoke_key(tenant, &which).await.context(advice)
         }
     }
 }

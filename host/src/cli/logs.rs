@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::source::SourceArgs;
-use super::terminal::say_json;
+use super::terminal::{items, say_json};
 use super::trace::say_note;
 use crate::ids::AgentId;
 use crate::telemetry::Note;
@@ -27,8 +27,8 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let (source, mut after) = (args.source.open().await?, None);
     loop {
-        let page = source.log_lines(args.agent.as_ref(), after).await?;
-        let lines = page["lines"].as_array().map_or(&[][..], Vec::as_slice);
+        let page = source.log_lines(args.agent.clone(), after).await?;
+        let lines = items(&page["lines"]);
         for line in lines {
             let (note, text) = (Note::deserialize(line)?, |key: &str| line[key].as_str().unwrap_or_default());
             if args.json {

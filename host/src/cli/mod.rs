@@ -98,9 +98,15 @@ enum Command {
     /// Show who changed what, and the requests that were refused
     Audit(audit::Args),
     /// Print the JSON Schema of a grant or of agentyard.toml
-    Schema { of: Schema },
+    Schema {
+        /// Which file
+        of: Schema,
+    },
     /// Print a script that completes these commands in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// Which shell
+        shell: clap_complete::Shell,
+    },
     /// The process in which the host compiles a component
     #[command(hide = true)]
     CompileChild { reservation: usize, memory: u64, cpu_seconds: u64 },
@@ -179,8 +185,9 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("error: {}", terminal::inert(&format!("{error:#}")));
-            ExitCode::from(if error.is::<conversation::Paused>() || error.is::<deploy::Waiting>() { 3 } else { 1 })
+            let is_waiting = error.is::<conversation::Paused>() || error.is::<deploy::Waiting>();
+            eprintln!("{}: {}", if is_waiting { "waiting" } else { "error" }, terminal::inert(&format!("{error:#}")));
+            ExitCode::from(if is_waiting { 3 } else { 1 })
         }
     }
 }

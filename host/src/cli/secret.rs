@@ -2,10 +2,11 @@ use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, ensure};
 
-use super::settings::{Settings, by, key_from, open_store, secret_key};
-use super::terminal::{say_json, say_table};
+use super::settings::{by, key_from, open_store, secret_key};
+use super::source::SourceArgs;
+use super::terminal::{cell, items, say_json, say_table};
 use crate::ids::{Name, Tenant};
-use crate::store::{Purpose, SecretName};
+use crate::store::Purpose;
 
 /// More than a secret may be, so that the store can say so.
 const MAX_READ: u64 = 64 << 10;
@@ -14,11 +15,11 @@ const MAX_READ: u64 = 64 << 10;
 pub struct Args {
     #[command(subcommand)]
     action: Action,
-    /// The tenant whose secrets these are [default: the operator]
+    /// The tenant whose secrets these are [default: the operator, or the key's own]
     #[arg(long, global = true)]
-    tenant: Option<Name>,
+    tenant: Option<Tenant>,
     #[command(flatten)]
-    settings: Settings,
+    source: SourceArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -36,32 +37,23 @@ enum Action {
     Rekey,
 }
 
-pub async fn run(Args { action, tenant, settings }: Args) -> anyhow::Result<()> {
-    let tenant = Tenant(tenant);
+pub async fn run(Args { action, tenant, source }: Args) -> anyhow::Result<()> {
     match action {
         Action::Set { name } => {
             let value = read_value(&name)?;
-            settings
-                .open_store()
-                .await?
-                .set_secret(&tenant, &name, &value, &by())
-                .await?
-                .map_err(anyhow::Error::msg)?;
+            source.open_or_create().await?.set_secret(tenant, &name, value).await?;
         }
         Action::List { json } => {
-            let names = settings.open_store().await?.secret_names(&tenant).await?;
+            let names = source.open().await?.secrets(tenant).await?;
             if json {
                 return say_json(&names);
             }
             say_table(
                 ["NAME", "CHANGED"],
-                names.into_iter().map(|SecretName { name, changed }| [name, changed.to_string()]),
+                items(&names).iter().map(|secret| ["name", "changed"].map(|key| cell(&secret[key]))),
             )?;
         }
-        Action::Remove { name } => {
-            let removed = settings.open_existing().await?.remove_secret(&tenant, &name, &by()).await?;
-            ensure!(removed, "there is no secret {name}; `agentyard secret list` names them");
-        }
+        Action::Remove { name } => source.open().await?.remove_secret(tenant, &name).await?,
         Action::Rekey => {
             let (old, new) = (secret_key()?, key_from("AGENTYARD_NEW_SECRET_KEY")?);
             // Otherwise the key would quietly move from the operator's vault into the data folder.
@@ -74,7 +66,7 @@ pub async fn run(Args { action, tenant, settings }: Args) -> anyhow::Result<()> 
             } else {
                 "Back up the new secret.key."
             };
-            open_store(&settings.load()?, Purpose::Host).await?.change_key(new, &by()).await?;
+            open_store(&source.settings.load()?, Purpose::Host).await?.change_key(new, &by()).await?;
             eprintln!("Everything is now encrypted under the new key. {next_step}");
         }
     }

@@ -6,20 +6,18 @@ use http::Method;
 use http_body_util::BodyExt;
 use serde_json::Value;
 
-use super::admin_api::{AdminApi, segment};
-use super::settings::{Settings, by};
-use super::terminal::{say_json, say_table};
+use super::admin_api::segment;
+use super::source::SourceArgs;
+use super::terminal::{cell, items, say_json, say_table};
 use crate::ids::{Name, Tenant};
 use crate::policy::Size;
-use crate::store::Scope;
-use crate::tenants::roster;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
     #[command(flatten)]
-    settings: Settings,
+    source: SourceArgs,
 }
 
 #[derive(clap::Subcommand)]
@@ -33,7 +31,7 @@ enum Action {
     /// Create a tenant, or replace its ceiling and quotas
     Set {
         name: Name,
-        /// A TOML file with the keys of [tenants.NAME] [default: the default ceiling and quotas]
+        /// A TOML file with the keys of [tenants.NAME] [default: for a new tenant, the default ceiling and quotas]
         file: Option<PathBuf>,
     },
     /// Refuse a tenant's calls and keys, and stop its running turns
@@ -53,69 +51,64 @@ struct Subject {
     /// Only this caller, such as key:alice
     #[arg(long)]
     caller: Option<String>,
-    #[command(flatten)]
-    api: AdminApi,
 }
 
-pub async fn run(Args { action, settings }: Args) -> anyhow::Result<()> {
-    let suspend = async |name, suspended| {
-        anyhow::Ok(
-            roster::suspend(&settings.open_store().await?, &settings.load()?, &Tenant(Some(name)), suspended, &by())
-                .await?,
-        )
-    };
+pub async fn run(Args { action, source }: Args) -> anyhow::Result<()> {
     match action {
         Action::List { json } => {
-            let shown: Vec<_> = roster::show(&settings.open_store().await?, &settings.load()?, &Scope::Everything)
-                .await?
-                .into_values()
-                .collect();
+            let tenants = source.open().await?.tenants().await?;
             if json {
-                return say_json(&shown);
+                return say_json(&tenants);
             }
             let row = |tenant: &Value| {
-                let (text, used) = (|key: &str| tenant[key].as_str().unwrap_or_default().to_owned(), &tenant["used"]);
-                let (state, stored) = (
-                    if tenant["suspended"] == true { "suspended" } else { "active" },
-                    used["storage"].as_u64().unwrap_or(0),
-                );
+                let (state, used) = (if tenant["suspended"] == true { "suspended" } else { "active" }, &tenant["used"]);
+                let stored = Size(used["storage"].as_u64().unwrap_or(0) as usize).to_string();
                 [
-                    text("name"),
+                    cell(&tenant["name"]),
                     state.into(),
-                    text("source"),
-                    Size(stored as usize).to_string(),
-                    used["fuelThisMonth"].to_string(),
-                    used["tokensThisMonth"].to_string(),
+                    cell(&tenant["source"]),
+                    stored,
+                    cell(&used["fuelThisMonth"]),
+                    cell(&used["tokensThisMonth"]),
                 ]
             };
             Ok(say_table(
                 ["NAME", "STATE", "SETTINGS", "STORED", "FUEL THIS MONTH", "TOKENS THIS MONTH"],
-                shown.iter().map(row),
+                items(&tenants).iter().map(row),
             )?)
         }
-        Action::Set { name, file } => {
-            let read = |file: PathBuf| {
-                std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))
-            };
-            let text = file.map(read).transpose()?.unwrap_or_default();
-            Ok(roster::set(&settings.open_store().await?, &settings.load()?, &Tenant(Some(name)), text, &by()).await?)
+        Action::Set { name, file: None } => {
+            let source = source.open_or_create().await?;
+            let exists = items(&source.tenants().await?).iter().any(|known| known["name"] == name.as_str());
+            anyhow::ensure!(!exists, "{name} exists; to replace its settings, give a file");
+            source.set_tenant(Tenant(Some(name)), String::new()).await
         }
-        Action::Suspend { name } => suspend(name, true).await,
-        Action::Resume { name } => suspend(name, false).await,
-        Action::Export(Subject { name, caller, api }) => {
+        Action::Set { name, file: Some(file) } => {
+            let text = std::fs::read_to_string(&file)
+                .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
+            source
+                .open_or_create()
+                .await?
+                .set_tenant(Tenant(Some(name)), text)
+                .await
+                .with_context(|| format!("cannot apply {}", file.display()))
+        }
+        Action::Suspend { name } => source.open().await?.suspend(Tenant(Some(name)), true).await,
+        Action::Resume { name } => source.open().await?.suspend(Tenant(Some(name)), false).await,
+        Action::Export(Subject { name, caller }) => {
             let query = caller.map(|caller| format!("?caller={}", segment(&caller))).unwrap_or_default();
-            let mut body = api.send(Method::GET, &format!("tenants/{name}/export{query}"), None).await?;
+            let mut body = source.api.send(Method::GET, &format!("tenants/{name}/export{query}"), None).await?;
             while let Some(frame) = body.frame().await {
                 std::io::stdout()
                     .write_all(&frame.context("the export is not whole")?.into_data().unwrap_or_default())?;
             }
             Ok(())
         }
-        Action::Erase(Subject { name, caller, api }) => {
+        Action::Erase(Subject { name, caller }) => {
             let part = caller.map(|caller| format!("/callers/{}", segment(&caller))).unwrap_or_default();
             eprintln!(
-                "Erased, with {} tasks.",
-                api.ask(Method::DELETE, &format!("tenants/{name}{part}"), None).await?["tasks"]
+                "Erased. Tasks removed: {}.",
+                source.api.ask(Method::DELETE, &format!("tenants/{name}{part}"), None).await?["tasks"]
             );
             Ok(())
         }

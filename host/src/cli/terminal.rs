@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use serde_json::Value;
+
 /// Spells out the characters that could move the cursor, recolour the screen or reorder the line.
 pub fn inert(text: &str) -> String {
     let is_active = |c: char| {
@@ -40,4 +42,18 @@ pub fn say_rows(mut rows: Vec<Vec<String>>) -> io::Result<()> {
         let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         say(cells.join("  ").trim_end())
     })
+}
+
+/// A JSON value as one line for people: a string as it is, and a list joined by commas.
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => inert_line(text),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(","),
+        other => other.to_string(),
+    }
+}
+
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }

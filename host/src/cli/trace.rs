@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::source::SourceArgs;
-use super::terminal::{inert_line, say, say_json};
+use super::terminal::{cell, inert_line, items, say, say_json};
 use crate::a2a::Timestamp;
 use crate::policy::Size;
 use crate::telemetry::Note;
@@ -67,14 +67,13 @@ fn receipt(used: &Value) -> String {
 }
 
 fn print(story: &Value, indent: &str) -> anyhow::Result<()> {
-    let text = |value: &Value| inert_line(value.as_str().unwrap_or_default());
     let line = |label: &str, value: String| say(format!("{indent}{label:<9}{value}"));
-    let list = |key: &str| story[key].as_array().map_or(&[][..], Vec::as_slice);
-    line("task", format!("{} is {}", text(&story["id"]), text(&story["state"])))?;
-    line("agent", format!("{}, version {:.24}", text(&story["agent"]), text(&story["digest"])))?;
-    line("caller", text(&story["caller"]))?;
+    let list = |key: &str| items(&story[key]);
+    line("task", format!("{} is {}", cell(&story["id"]), cell(&story["state"])))?;
+    line("agent", format!("{}, version {:.24}", cell(&story["agent"]), cell(&story["digest"])))?;
+    line("caller", cell(&story["caller"]))?;
     if story["parent"].is_string() && indent.is_empty() {
-        line("parent", text(&story["parent"]))?;
+        line("parent", cell(&story["parent"]))?;
     }
     let timeline = Vec::<Note>::deserialize(&story["timeline"])?;
     let start = timeline.first().map_or(Timestamp::default(), |note| note.time);
@@ -90,7 +89,7 @@ fn print(story: &Value, indent: &str) -> anyhow::Result<()> {
         let used = if turn["ended"] == true { receipt(turn) } else { "still running".into() };
         line(
             &format!("turn {}", turn["turn"]),
-            format!("{used}; attempt {}, trace {}", turn["attempt"], text(&turn["traceId"])),
+            format!("{used}; attempt {}, trace {}", turn["attempt"], cell(&turn["traceId"])),
         )?;
     }
     if !list("children").is_empty() {

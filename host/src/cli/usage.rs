@@ -1,7 +1,7 @@
 use std::io::Write;
 
-use super::settings::{Settings, scope};
-use super::terminal::{say_json, say_rows};
+use super::source::SourceArgs;
+use super::terminal::{items, say_json, say_rows};
 use crate::ids::Tenant;
 use crate::tenants::usage::{self, Selection};
 
@@ -19,16 +19,15 @@ pub struct Args {
     #[arg(long, conflicts_with = "json")]
     csv: bool,
     #[command(flatten)]
-    settings: Settings,
+    source: SourceArgs,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let query = args.selection.query(scope(args.tenant))?;
-    let (by, rows) = (query.by, args.settings.open_existing().await?.usage(query).await?);
+    let (by, rows) = (args.selection.groups()?, args.source.open().await?.usage(args.tenant, args.selection).await?);
     if args.json {
         return say_json(&rows);
     }
-    let mut table = usage::table(by, rows);
+    let mut table = usage::table(by, items(&rows));
     if args.csv {
         return Ok(std::io::stdout().write_all(&usage::csv(table))?);
     }

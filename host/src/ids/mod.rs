@@ -82,7 +82,11 @@ impl Tenant {
         self.0.is_none()
     }
     pub fn as_str(&self) -> &str {
-        self.0.as_ref().map_or("", Name::as_str)
+        self.name().unwrap_or("")
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.0.as_ref().map(Name::as_str)
     }
 }
 
@@ -96,7 +100,7 @@ impl FromStr for Tenant {
 
 impl fmt::Display for Tenant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.0.as_ref().map_or("-", Name::as_str))
+        f.pad(self.name().unwrap_or("-"))
     }
 }
 
@@ -245,6 +249,12 @@ impl fmt::Display for TaskId {
 /// A UUID's variant bits, then 62 random ones.
 fn new_secret() -> i64 {
     (rand::random::<u64>() >> 2 | 1 << 63).cast_signed()
+}
+
+/// When an id from [`unique_id`] was made, in milliseconds since 1970.
+pub fn time_of(id: &str) -> Option<i64> {
+    let (seconds, nanos) = Uuid::try_parse(id).ok()?.get_timestamp()?.to_unix();
+    i64::try_from(seconds * 1000 + u64::from(nanos / 1_000_000)).ok()
 }
 
 /// A random id that sorts by time, so that an index of such ids grows at one end.

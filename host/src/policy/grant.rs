@@ -1,6 +1,7 @@
 //! An agent's grant: its limits, and all that it may reach.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use http::Method;
@@ -120,12 +121,7 @@ impl Grant {
         if let Some((kind, name)) = peers.chain(tools).find(|named| !seen.insert(*named)) {
             return Err(format!("the {kind} {name} is granted twice, so the agent could not tell which it calls"));
         }
-        match self.llm.models.iter().find(|model| !models.contains_key(*model)) {
-            Some(model) => {
-                Err(format!("there is no model {model:?}; the operator names models under [models] in agentyard.toml"))
-            }
-            None => Ok(()),
-        }
+        super::services::require_models(&self.llm.models, models)
     }
 }
 
@@ -194,29 +190,33 @@ macro_rules! each_limit {
     };
 }
 
+fn raise<T: PartialOrd + Display>(name: &str, from: T, to: T) -> Option<String> {
+    (to > from).then(|| format!("{name} from {from} to {to}"))
+}
+
+/// Lowers a limit that is at its default, and names one that is still too high.
+pub(super) fn lower<T: Ord + Copy + Display>(name: &str, own: &mut T, default: T, ceiling: T) -> Option<String> {
+    if *own == default {
+        *own = default.min(ceiling);
+    }
+    raise(name, ceiling, *own).map(|raised| format!("raising {raised}"))
+}
+
 impl Limits {
     /// Those that are higher here than in `other`, each like "fuel from 5 to 9".
     pub(super) fn above(&self, other: &Self) -> Vec<String> {
         macro_rules! compare {
-            ($($limit:ident),*) => {
-                [$((self.$limit > other.$limit).then(|| format!("{} from {} to {}", stringify!($limit), other.$limit, self.$limit))),*]
-            };
+            ($($limit:ident),*) => { [$(raise(stringify!($limit), other.$limit, self.$limit)),*] };
         }
         each_limit!(compare).into_iter().flatten().collect()
     }
 
-    /// Lowers those that are at their defaults, and names those that are still too high.
     pub(super) fn lower_to(&mut self, ceiling: &Self) -> Vec<String> {
         let defaults = Self::default();
-        macro_rules! lower {
-            ($($limit:ident),*) => {{
-                $(if self.$limit == defaults.$limit {
-                    self.$limit = self.$limit.min(ceiling.$limit);
-                })*
-            }};
+        macro_rules! lower_each {
+            ($($limit:ident),*) => { [$(lower(stringify!($limit), &mut self.$limit, defaults.$limit, ceiling.$limit)),*] };
         }
-        each_limit!(lower);
-        self.above(ceiling).into_iter().map(|limit| format!("raising {limit}")).collect()
+        each_limit!(lower_each).into_iter().flatten().collect()
     }
 }
 

@@ -81,7 +81,8 @@ impl HttpRule {
 
     /// Whether this rule allows all that `other` does with this method.
     pub fn covers(&self, method: &Method, other: &Self) -> bool {
-        self.methods.0.contains(method)
+        // HEAD reads less than GET does.
+        (self.methods.0.contains(method) || (method == Method::HEAD && self.methods.0.contains(&Method::GET)))
             && self.url.covers(&other.url)
             && [Reach::Public, self.reach].contains(&other.reach)
     }

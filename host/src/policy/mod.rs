@@ -19,7 +19,7 @@ pub use canned::{CannedFault, CannedResponse};
 pub use config::{Config, HostLimits, PublicUrl, TlsFiles};
 pub use grant::{Grant, Limits, Mount, MountSource, StateScope};
 pub use http_rule::{HttpRule, Methods};
-pub use services::{AgentPattern, LlmGrant, LocalPeer, Model, Peer, PeerPlace, RemotePeer, ToolServer};
+pub use services::{AgentPattern, LlmGrant, LocalPeer, Model, Peer, PeerPlace, RemotePeer, ToolServer, require_models};
 pub use target::Target;
 pub use template::Template;
 pub use tenant::{Oidc, Provenance, Quotas, TenantSettings};

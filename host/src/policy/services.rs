@@ -213,6 +213,15 @@ struct WrittenModel {
     headers: BTreeMap<String, Template>,
 }
 
+pub fn require_models(names: &[String], known: &BTreeMap<String, Model>) -> Result<(), String> {
+    match names.iter().find(|name| !known.contains_key(*name)) {
+        Some(name) => {
+            Err(format!("there is no model {name:?}; the operator names models under [models] in agentyard.toml"))
+        }
+        None => Ok(()),
+    }
+}
+
 impl TryFrom<WrittenModel> for Model {
     type Error = String;
 

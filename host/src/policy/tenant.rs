@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::config::Push;
-use super::{Grant, HttpRule, Limits, MountSource, Reach, Size, Target};
+use super::grant::lower;
+use super::{Grant, HttpRule, Limits, LlmGrant, MountSource, Reach, Size, Target};
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +24,10 @@ pub struct TenantSettings {
     pub limits: Limits,
     /// The most scratch space that a grant may ask for.
     pub scratch: Size,
+    /// The most that a grant's `[state] size` may be.
+    pub state: Size,
+    /// The most that a grant's `[llm] tokens` may be.
+    pub tokens: u64,
     pub quotas: Quotas,
     pub push: Push,
     pub oidc: Option<Oidc>,
@@ -37,6 +42,8 @@ impl Default for TenantSettings {
             models: Vec::new(),
             limits: Limits::default(),
             scratch: Size::mib(64),
+            state: Size::mib(16),
+            tokens: LlmGrant::default().tokens,
             quotas: Quotas {
                 running: Some(1000),
                 storage: Some(Size::mib(10 << 10)),
@@ -135,6 +142,9 @@ impl TenantSettings {
     pub fn confine(&self, grant: &mut Grant, provenance: Provenance) -> Result<(), String> {
         let mut excess = grant.limits.lower_to(&self.limits);
         excess.extend((grant.public && self.public == Some(false)).then(|| "public = true".into()));
+        let defaults = Grant::default();
+        excess.extend(lower("state size", &mut grant.state.size, defaults.state.size, self.state));
+        excess.extend(lower("tokens", &mut grant.llm.tokens, defaults.llm.tokens, self.tokens));
         let models = grant.llm.models.iter().filter(|model| !self.models.contains(model));
         excess.extend(models.map(|model| format!("the model {model}")));
         let scratch =
@@ -151,9 +161,12 @@ impl TenantSettings {
                 Some(ceiling) => ceiling.iter().any(|top| top.covers(method, rule)),
                 None => is_public && provenance == Provenance::Upload,
             };
-            excess.extend(
-                (!allowed).then(|| format!("{method} {}{}", rule.url, if is_public { "" } else { " (private)" })),
-            );
+            let note = match is_public {
+                false => " (private)",
+                true if grant.http.iter().any(|own| std::ptr::eq(own, rule)) => "",
+                true => " (for a tool server, or all of a peer's origin)",
+            };
+            excess.extend((!allowed).then(|| format!("{method} {}{note}", rule.url)));
         }
         if excess.is_empty() {
             return Ok(());

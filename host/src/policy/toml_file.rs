@@ -20,6 +20,12 @@ pub fn parse_toml<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T, Fi
 
 /// Serde writes "unknown field `x`, expected one of `a`, `b`".
 fn with_suggestion(message: &str) -> String {
+    if message == "invalid type: map, expected a sequence" {
+        return "this table can come several times, so write it in double brackets, like [[http]]".into();
+    }
+    if let Some(start) = message.strip_suffix("u64").or(message.strip_suffix("u32")) {
+        return format!("{start}a whole number, like 1_000_000");
+    }
     let what = [("unknown field", "key"), ("unknown variant", "value")];
     let Some((_, what)) = what.iter().find(|(start, _)| message.starts_with(start)) else { return message.into() };
     let mut quoted = message.split('`').skip(1).step_by(2);

@@ -119,8 +119,7 @@ impl Console {
     /// The text goes in a field, which the log quotes, so it cannot forge a line or drive a terminal.
     fn emit(&self, level: Level, from: &str, text: &str) {
         let (briefing, task) = self.source.as_ref().map(|(briefing, message)| (briefing, &*message.task_id)).unzip();
-        let (tenant, agent) =
-            briefing.map(|briefing| (briefing.agent.tenant.0.as_ref().map(display), display(&briefing.agent))).unzip();
+        let (tenant, agent) = briefing.map(|briefing| (briefing.agent.tenant.name(), display(&briefing.agent))).unzip();
         let (tenant, trace) = (tenant.flatten(), briefing.map(|briefing| format!("{:032x}", briefing.trace_id)));
         macro_rules! at {
             ($($level:ident: $own:ident),*) => {

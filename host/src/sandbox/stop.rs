@@ -15,7 +15,7 @@ pub enum Stop {
     Limit { what: &'static str, name: &'static str, value: String },
     #[error("The host has no memory to spare for this agent (limit: the host's memory budget).")]
     HostMemory,
-    #[error("The agent crashed with a trap. The host's log has the details.")]
+    #[error("The agent crashed with a trap. The task's timeline has the details, which `agentyard trace` shows.")]
     Trap,
     #[error("The agent's response is invalid: {0}.")]
     Invalid(String),

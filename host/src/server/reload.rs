@@ -6,13 +6,13 @@ pub async fn every<F: Future<Output = anyhow::Result<()>>>(
     what: &str,
     mut reload: impl FnMut() -> F,
 ) {
-    let mut reported = None;
+    let mut is_failing = false;
     loop {
         tokio::time::sleep(period).await;
         let problem = reload().await.err().map(|error| format!("{error:#}"));
-        if problem.is_some() && problem != reported {
+        if problem.is_some() && !is_failing {
             tracing::error!(problem, "cannot reload {what}; what was loaded before stays in use");
         }
-        reported = problem;
+        is_failing = problem.is_some();
     }
 }

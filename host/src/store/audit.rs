@@ -57,6 +57,13 @@ impl Store {
         self.writer.write(move |tx| add(tx, &record)).await
     }
 
+    /// Replaces the start of those details that start so, in what people did.
+    pub async fn redact_audit(&self, tenant: &Tenant, start: String, with: &str) -> Result<()> {
+        let (tenant, [old, new]) = (tenant.clone(), [&start, with].map(|text| format!("\"detail\":\"{text}")));
+        let sql = "UPDATE audit SET json = replace(json, ?1, ?2) WHERE tenant = ?3 AND ring = '' AND json != replace(json, ?1, ?2)";
+        self.writer.write(move |tx| tx.run(sql, &[&old, &new, &tenant])).await.map(drop)
+    }
+
     /// The latest records, oldest first.
     pub async fn audit_log(&self, scope: &Scope, limit: u32) -> Result<Vec<AuditRecord>> {
         let filter = scope.filter();

@@ -89,8 +89,13 @@ struct Keeper {
 
 impl Keeper {
     fn run(&self, address: &PostgresAddress) {
-        while let Err(error) = Postgres::connect(address.clone()).and_then(|db| self.keep(&db)) {
-            tracing::warn!(%error, "cannot renew this host's lease; trying again");
+        let mut is_reported = false;
+        while let Err(error) =
+            Postgres::connect(address.clone()).inspect(|_| is_reported = false).and_then(|db| self.keep(&db))
+        {
+            if !std::mem::replace(&mut is_reported, true) {
+                tracing::warn!(%error, "cannot renew this host's lease; trying until it works");
+            }
             std::thread::sleep(RENEW_EVERY / 2);
         }
     }

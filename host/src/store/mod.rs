@@ -33,8 +33,8 @@ pub use inspection::{Inspected, Search, Summary, TurnRecord};
 pub use leases::Notice;
 pub use records::*;
 pub use registry::{Record, Records};
-pub use secrets::SecretName;
-pub use usage::{Meter, UsageQuery, UsageRow};
+
+pub use usage::{Meter, UsageQuery};
 pub use vault::{SecretKey, Vault};
 
 use self::data_dir::DataDir;

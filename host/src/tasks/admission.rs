@@ -106,7 +106,7 @@ impl Service {
         let live = self.hub.open(&call.owner, parse_id(&request.message.task_id)?);
         let _gate = live.gate.lock().await;
         let follower = Follower::new(self.store.clone(), live.clone());
-        // In this order: with the gate held and no turn running, what the store says cannot go stale.
+        // In this order: with the gate held and no turn running, only another host can make the store's word stale.
         let running = live.running();
         let stored = self.find(&call.owner, live.id, Detail::Artifacts).await?;
 
@@ -115,9 +115,14 @@ impl Service {
             return Err(Error::invalid("message.contextId", "is not the context of this task"));
         }
         if let Some(fingerprint) = fingerprint {
-            let twin = running.as_ref().filter(|turn| turn.request == Some(fingerprint)).map(|turn| turn.after);
-            if twin.is_some() || self.store.has_request(&call.owner, live.id, fingerprint).await? {
-                return View::of(call, stored, follower, twin);
+            if self.store.has_request(&call.owner, live.id, fingerprint).await? {
+                // Its turn may have reached the disk only since the task was read.
+                return View::of(call, self.find(&call.owner, live.id, Detail::Artifacts).await?, follower, None);
+            }
+            if let Some(twin) =
+                running.as_ref().filter(|turn| turn.request == Some(fingerprint) && turn.after == stored.seq)
+            {
+                return View::of(call, stored, follower, Some(twin.after));
             }
         }
         let state = stored.task.status.state;

@@ -158,7 +158,8 @@ impl Courier {
                 Err(problem) => {
                     progress.failures += 1;
                     let gives_up = progress.failures >= MAX_FAILURES;
-                    tracing::warn!(agent = %self.owner.agent, task = %self.id, problem, tries = progress.failures, gives_up, "a webhook failed");
+                    let (agent, trace) = (&self.owner.agent, hex::encode(span.trace.id()));
+                    tracing::warn!(tenant = agent.tenant.name(), %agent, task = %self.id, trace, problem, tries = progress.failures, gives_up, "a webhook failed");
                     if gives_up {
                         progress = Delivery { seq: head.seq, failures: 0 };
                     }

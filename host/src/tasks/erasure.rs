@@ -132,18 +132,23 @@ impl Service {
     pub async fn erase(self: &Arc<Self>, tenant: Tenant, caller: Option<String>, by: String) -> Result<usize> {
         let this = self.clone();
         detached(async move {
+            let mut had_key = false;
             if let Some(name) = caller.as_deref().and_then(|caller| caller.strip_prefix("key:")) {
-                keys::revoke(&this.store, &tenant, name, &by)
-                    .await
-                    .or_else(|error| if error.kind == ErrorKind::NotFound { Ok(0) } else { Err(error) })?;
+                had_key = keys::erase(&this.store, &tenant, name, &by).await?;
                 this.catalog.tenants.refresh().await?;
             }
-            let mut erased = 0;
-            for owner in this.owners(&tenant, caller.as_deref()).await? {
+            let (owners, mut erased) = (this.owners(&tenant, caller.as_deref()).await?, 0);
+            if let Some(caller) = caller.as_ref().filter(|_| owners.is_empty() && !had_key) {
+                let problem = format!(
+                    "nothing is stored for {caller:?}; a caller is like key:NAME, and the usage report lists them"
+                );
+                return Err(ErrorKind::NotFound.error(problem));
+            }
+            for owner in owners {
                 erased += this.erase_owner(&owner).await?;
             }
             let record = match caller {
-                Some(_) => AuditRecord::new("caller-erased", &by, &tenant, format!("{erased} tasks")),
+                Some(_) => AuditRecord::new("caller-erased", &by, &tenant, format!("tasks: {erased}")),
                 None => {
                     this.catalog.undeploy_all(&tenant, &by).await?;
                     this.store.erase_tenant(&tenant).await?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::hub::{Batch, Live};
-use crate::a2a::{Error, Event, Result};
+use crate::a2a::{Error, ErrorKind, Event, Result};
 use crate::store::Store;
 
 pub struct Follower {
@@ -14,13 +14,16 @@ pub struct Follower {
     batch: Option<Batch>,
     known_faults: u32,
     known_pokes: u64,
+    /// Set while it waits for a turn that was started here to reach the disk. Until then, what another host adds
+    /// to the log is not that turn, and a lost race is this reader's affair.
+    pub awaits_own_turn: bool,
 }
 
 impl Follower {
     /// Make it before reading the snapshot that sets `seq`, so that nothing falls between the two.
     pub fn new(store: Arc<Store>, live: Arc<Live>) -> Self {
         let (known_faults, known_pokes) = live.read(|feed| (feed.faults.0, feed.pokes));
-        Self { store, known_faults, known_pokes, live, seq: 0, batch: None }
+        Self { store, known_faults, known_pokes, awaits_own_turn: false, live, seq: 0, batch: None }
     }
 
     pub async fn next(&mut self) -> Result<&Event> {
@@ -38,8 +41,12 @@ impl Follower {
         loop {
             let news = self.live.until(|feed| match &feed.faults {
                 _ if feed.seq > self.seq => Some(Ok((feed.batch_after(self.seq).cloned(), None))),
-                (count, Some(error)) if *count > self.known_faults => Some(Err(error.clone())),
-                _ => (feed.pokes > self.known_pokes).then_some(Ok((None, Some(feed.pokes)))),
+                (count, Some(error))
+                    if *count > self.known_faults && (self.awaits_own_turn || error.kind != ErrorKind::Conflict) =>
+                {
+                    Some(Err(error.clone()))
+                }
+                _ => (feed.pokes > self.known_pokes && !self.awaits_own_turn).then_some(Ok((None, Some(feed.pokes)))),
             });
             let poked = match news.await? {
                 (Some(in_memory), _) => return Ok(in_memory),

@@ -116,13 +116,16 @@ pub(super) async fn tell(store: &Store, scope: &Scope, task: Inspected, room: &m
     })
 }
 
-/// Turns a task's events into entries. Only a status has a time, so the others take that of the next one.
+/// Turns a task's events into entries. Only a status has a time. An artifact's is in its id, if the host made that;
+/// all else takes the time of the next status.
 #[derive(Default)]
 struct LogReader {
     /// With whether each belongs to a turn's opening.
     entries: Vec<(bool, Note)>,
-    undated: Option<(NoteKind, String)>,
-    chunks: usize,
+    message: Option<String>,
+    /// Since the last status: the start of each, and how many chunks followed.
+    artifacts: indexmap::IndexMap<String, (String, usize)>,
+    last_status: Timestamp,
     reason: String,
 }
 
@@ -130,11 +133,12 @@ impl LogReader {
     fn read(&mut self, event: &Event, ended: Timestamp) {
         let preview = |parts| format!("{:.PREVIEW$}", text_of(parts));
         match event {
-            Event::Received(message) => self.undated = Some((NoteKind::Message, preview(&message.parts))),
-            Event::Artifact(chunk) => {
-                self.chunks += 1;
-                self.undated.get_or_insert_with(|| (NoteKind::Artifact, preview(&chunk.artifact.parts)));
+            Event::Received(message) => self.message = Some(preview(&message.parts)),
+            Event::Artifact(chunk) if self.artifacts.len() <= MAX_EVENTS => {
+                let known = self.artifacts.entry(chunk.artifact.artifact_id.clone());
+                known.and_modify(|(_, more)| *more += 1).or_insert_with(|| (preview(&chunk.artifact.parts), 0));
             }
+            Event::Artifact(_) => {}
             Event::Status(status) => self.status(
                 status.state.word(),
                 status.message.as_ref().map(|said| preview(&said.parts)),
@@ -145,9 +149,9 @@ impl LogReader {
     }
 
     fn status(&mut self, state: &str, said: Option<String>, time: Timestamp) {
-        let opens = matches!(self.undated, Some((NoteKind::Message, _)));
+        let opens = self.message.take().inspect(|text| self.add(true, NoteKind::Message, text, time)).is_some();
         self.date(time);
-        self.reason = said.unwrap_or_default();
+        (self.reason, self.last_status) = (said.unwrap_or_default(), time);
         self.add(
             opens,
             NoteKind::Status,
@@ -156,12 +160,12 @@ impl LogReader {
         );
     }
 
-    fn date(&mut self, time: Timestamp) {
-        if let Some((kind, text)) = self.undated.take() {
-            let more = std::mem::take(&mut self.chunks).saturating_sub(1);
+    fn date(&mut self, latest: Timestamp) {
+        for (id, (text, more)) in std::mem::take(&mut self.artifacts) {
+            let time = crate::ids::time_of(&id).map_or(latest, Timestamp).max(self.last_status).min(latest);
             self.add(
-                kind == NoteKind::Message,
-                kind,
+                false,
+                NoteKind::Artifact,
                 &if more > 0 { format!("{text} (and {more} more)") } else { text },
                 time,
             );

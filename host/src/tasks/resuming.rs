@@ -62,7 +62,8 @@ impl Service {
         };
         let outcome = match prepared {
             Ok(Ok(recorder)) => {
-                tracing::info!(agent = %live.owner.agent, task = %live.id, attempt = head.attempt.number, "resuming a turn");
+                let (agent, trace) = (&live.owner.agent, hex::encode(&head.trace[..16]));
+                tracing::info!(tenant = agent.tenant.name(), %agent, task = %live.id, trace, attempt = head.attempt.number, "resuming a turn");
                 METRICS.resume();
                 return drop(self.turns.spawn(Plan { recorder, place: Place::Queued(None) }.drive()));
             }
@@ -79,7 +80,8 @@ impl Service {
 
     /// Bills what the journal shows was spent outside. The fuel of an attempt that was cut off is not known.
     async fn give_up(self: &Arc<Self>, live: &Live, head: &StoredTask, stop: Stop) -> Result<()> {
-        tracing::warn!(agent = %live.owner.agent, task = %live.id, reason = %stop, "a turn was not resumed");
+        let (agent, trace) = (&live.owner.agent, hex::encode(&head.trace[..16]));
+        tracing::warn!(tenant = agent.tenant.name(), %agent, task = %live.id, trace, reason = %stop, "a turn was not resumed");
         let journal = read_journal(&self.store, &live.owner, live.id, head.attempt.turn).await.unwrap_or_default();
         let [requests, traffic, tokens] = journal.last().map(|part| part.spent).unwrap_or_default();
         Ok(self.end(live, head, &stop, Some(Receipt { requests, traffic, tokens, ..Receipt::default() })).await?)

@@ -57,9 +57,11 @@ impl View {
     /// A turn opens with the caller's message, and then a status or a reply. Before those, a paused task still
     /// shows the question that the caller is answering.
     pub async fn open(&mut self) -> Result<()> {
+        self.follower.awaits_own_turn = true;
         while self.turn_after.is_some_and(|after| self.follower.seq < after + 2) {
             self.advance().await?;
         }
+        self.follower.awaits_own_turn = false;
         Ok(())
     }
 

@@ -49,7 +49,7 @@ impl Key {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct NewKey {
     pub name: Name,
@@ -150,7 +150,8 @@ pub async fn create(store: &Store, tenant: &Tenant, new: NewKey, by: &str) -> Re
 /// By id, or all that have this name. Returns how many.
 pub async fn revoke(store: &Store, tenant: &Tenant, which: &str, by: &str) -> Result<usize> {
     let which = which.to_lowercase();
-    let missing = ErrorKind::NotFound.error(format!("no key has the id or name {which:?}"));
+    let missing = ErrorKind::NotFound
+        .error(format!("{} has no key with the id or name {which:?}", tenant.name().unwrap_or("the operator")));
     let remove = store.change_records(tenant, by, move |records| {
         let mut keys = records.all::<Key>()?;
         keys.retain(|(id, key)| *id == which || key.name.as_str() == which);
@@ -161,6 +162,15 @@ pub async fn revoke(store: &Store, tenant: &Tenant, which: &str, by: &str) -> Re
         Ok(keys.len())
     });
     Some(remove.await?).filter(|count| *count > 0).ok_or(missing)
+}
+
+/// Revokes the keys with this name, and takes the name out of the records of their making. False if there were none.
+pub async fn erase(store: &Store, tenant: &Tenant, name: &str, by: &str) -> Result<bool> {
+    let revoked = revoke(store, tenant, name, by)
+        .await
+        .or_else(|error| if error.kind == ErrorKind::NotFound { Ok(0) } else { Err(error) })?;
+    store.redact_audit(tenant, format!("{name} ("), "erased (").await?;
+    Ok(revoked > 0)
 }
 
 pub async fn list(store: &Store, scope: &Scope) -> Result<Vec<Shown>> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::a2a::{ErrorKind, Result};
 use crate::ids::Tenant;
-use crate::policy::{Config, TenantSettings, parse_toml};
+use crate::policy::{Config, TenantSettings, parse_toml, require_models};
 use crate::store::{self, Record, Records, Scope, Store};
 
 #[derive(Default, Deserialize, Serialize)]
@@ -128,7 +128,12 @@ pub async fn set(store: &Store, config: &Config, tenant: &Tenant, settings: Stri
             ErrorKind::Conflict.error(format!("the settings of {tenant} are in agentyard.toml; change them there"))
         );
     }
-    parse(&settings)?;
+    if settings.lines().any(|line| line.trim_start_matches(['\u{feff}', '[', ' ']).starts_with("tenants.")) {
+        return Err(ErrorKind::InvalidParams
+            .error("these settings are one tenant's, so leave `tenants.NAME` out of the tables' names"));
+    }
+    require_models(&parse(&settings)?.models, &config.models)
+        .map_err(|problem| ErrorKind::InvalidParams.error(problem))?;
     let set = store.change_records(tenant, by, move |records| {
         change(records, |enrolled| enrolled.settings = Some(settings.clone()))?;
         records.audit("tenant-set", "", format!("{settings:.4000}"))

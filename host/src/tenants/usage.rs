@@ -1,12 +1,13 @@
 //! Asking for usage, and writing it out.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::a2a::{Day, Error, Result};
 use crate::ids::Name;
-use crate::store::{Receipt, Scope, UsageQuery, UsageRow};
+use crate::store::{Scope, UsageQuery};
 
-#[derive(Default, Deserialize, clap::Args)]
+#[derive(Default, Deserialize, Serialize, clap::Args)]
 #[serde(default)]
 pub struct Selection {
     /// Only this agent, named with no tenant
@@ -27,7 +28,8 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn query(self, scope: Scope) -> Result<UsageQuery> {
+    /// Which of [`UsageQuery::GROUPS`] are kept apart.
+    pub fn groups(&self) -> Result<[bool; 4]> {
         let mut by = [self.by.is_none(); 4];
         for word in self.by.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|word| !word.is_empty()) {
             let known = UsageQuery::GROUPS.iter().position(|group| group.eq_ignore_ascii_case(word));
@@ -35,26 +37,35 @@ impl Selection {
                 Error::invalid("by", format!("{word:?} is none of {}", UsageQuery::GROUPS.join(", ")))
             })?] = true;
         }
-        Ok(UsageQuery { scope, agent: self.agent, caller: self.caller, from: self.from, to: self.to, by })
+        Ok(by)
+    }
+
+    pub fn query(self, scope: Scope) -> Result<UsageQuery> {
+        Ok(UsageQuery {
+            by: self.groups()?,
+            scope,
+            agent: self.agent,
+            caller: self.caller,
+            from: self.from,
+            to: self.to,
+        })
     }
 }
 
 /// The titles, and then the rows.
-pub fn table(by: [bool; 4], rows: Vec<UsageRow>) -> Vec<Vec<String>> {
+pub fn table(by: [bool; 4], rows: &[Value]) -> Vec<Vec<String>> {
     let groups = UsageQuery::GROUPS.into_iter().zip(by).filter_map(|(name, kept)| kept.then_some(name));
-    let titles = groups
-        .chain(["turns", "fuel", "peak_memory", "micros", "requests", "traffic", "tokens"])
-        .map(String::from)
-        .collect();
-    let cells = |UsageRow { tenant, agent, caller, day, turns, sum }: UsageRow| {
-        let Receipt { fuel, peak_memory, micros, requests, traffic, tokens } = sum;
-        let tenant = tenant.map(|tenant| tenant.0.map_or("(operator)".into(), |name| name.to_string()));
-        let names = [tenant, agent, caller, day.map(|day| day.to_string())].into_iter().flatten();
-        names
-            .chain([turns, fuel, peak_memory, micros, requests, traffic, tokens].map(|number| number.to_string()))
-            .collect()
+    let columns: Vec<_> =
+        groups.chain(["turns", "fuel", "peakMemory", "micros", "requests", "traffic", "tokens"]).collect();
+    let cell = |value: &Value| match value.as_str() {
+        Some("-") => "(operator)".into(),
+        text => text.map_or_else(|| value.to_string(), String::from),
     };
-    [titles].into_iter().chain(rows.into_iter().map(cells)).collect()
+    let titles = columns.iter().map(|column| column.replace("peakMemory", "peak_memory")).collect();
+    [titles]
+        .into_iter()
+        .chain(rows.iter().map(|row| columns.iter().map(|column| cell(&row[column])).collect()))
+        .collect()
 }
 
 /// A cell that a spreadsheet would take for a formula gets an apostrophe first. Text is always quoted, since a

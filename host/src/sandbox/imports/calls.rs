@@ -17,6 +17,7 @@ use crate::sandbox::guest::Guest;
 use crate::sandbox::journal::{Cause, Earlier, Fault, Journal, Mode, News, Step};
 use crate::sandbox::wit::{calls, http, model};
 use crate::sandbox::{Feed, Order, Request, Turn};
+use crate::telemetry::{Note, NoteKind};
 
 pub struct Call {
     news: mpsc::Receiver<News>,
@@ -33,6 +34,14 @@ impl From<Fault> for model::Error {
 }
 
 impl Request {
+    pub fn kind(&self) -> NoteKind {
+        match self {
+            Self::Http { .. } => NoteKind::Http,
+            Self::FindPeers { .. } | Self::SendToPeer { .. } | Self::CancelAtPeer { .. } => NoteKind::Peer,
+            Self::Chat(_) => NoteKind::Llm,
+            Self::ListTools | Self::InvokeTool { .. } => NoteKind::Tool,
+        }
+    }
     /// Whether an attempt may send it although an earlier one may have. For a peer, the task service decides.
     fn may_repeat(&self, heard_back: bool) -> bool {
         match self {
@@ -101,7 +110,7 @@ impl Guest {
                 tokio::spawn(async move { pump.record(number, feed, to_save).await })
             }
             Some(Earlier { number, news }) => tokio::spawn(async move {
-                let is_open = !news.last().is_some_and(News::is_final);
+                let (is_open, kind) = (!news.last().is_some_and(News::is_final), request.kind());
                 let request = (is_open && request.may_repeat(!news.is_empty())).then_some(request);
                 for news in news {
                     if !pump.deliver(news).await {
@@ -115,7 +124,15 @@ impl Guest {
                 pump.journal.until_caught_up().await;
                 let feed = match request {
                     Some(request) => start(Order { number, again: true, request }),
-                    None => futures_util::stream::iter([News::Failed(Fault::cut_off())]).boxed(),
+                    None => {
+                        let text = format!(
+                            "{}: outcome-unknown ({})",
+                            step.0.trim_start_matches("sends "),
+                            Fault::cut_off().message
+                        );
+                        to_save.iter().for_each(|turn| turn.note(Note::now(kind, &text)));
+                        futures_util::stream::iter([News::Failed(Fault::cut_off())]).boxed()
+                    }
                 };
                 pump.record(number, feed, to_save).await;
             }),

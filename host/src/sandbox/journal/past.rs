@@ -96,8 +96,10 @@ impl Past {
                 "after step {}, a wait or a read came out otherwise than before; a mounted file may have changed",
                 self.steps_taken
             ))),
-            Some(before) => Ok(drop(self.timing.drain(..=before.len()))),
-            None => Ok(()),
+            before => {
+                self.timing.drain(..before.map_or(0, |before| before.len() + 1));
+                Ok(())
+            }
         }
     }
 

@@ -40,7 +40,10 @@ impl Admin<'_> {
         let (by, rows) = (query.by, self.server.store.usage(query).await?);
         match rest::query::<Query>(self.head)?.format.as_deref() {
             None | Some("json") => answer(rows),
-            Some("csv") => Ok(response::bytes("text/csv; charset=utf-8", usage::csv(usage::table(by, rows)))),
+            Some("csv") => Ok(response::bytes(
+                "text/csv; charset=utf-8",
+                usage::csv(usage::table(by, &Vec::from_iter(rows.iter().map(|row| json!(row))))),
+            )),
             Some(_) => Err(Error::invalid("format", "must be json or csv")),
         }
     }

@@ -42,7 +42,8 @@ macro_rules! params {
 }
 
 params! {
-    bool, u8, u32, i64 => |number| Value::Int((*number).into());
+    i64 => |number| Value::Int(*number);
+    bool, u8, u32 => |number| Value::Int((*number).into());
     u64, usize => |number| Value::Int((*number).try_into().unwrap_or(i64::MAX));
     str, String => |text| Value::Text(text);
     [u8], Vec<u8>, [u8; 16], [u8; 25] => |bytes| Value::Blob(bytes);

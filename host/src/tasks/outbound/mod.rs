@@ -93,36 +93,26 @@ impl Outbound {
         Cause::NotGranted.fault(format!("{what}: {reason}"))
     }
 
-    /// Its kind, its name in the timeline and the rule that allows it.
-    fn describe(&self, request: &Request) -> (NoteKind, String, Option<String>) {
+    /// Its name in the timeline, and the rule that allows it.
+    fn describe(&self, request: &Request) -> (String, Option<String>) {
         let grant = &self.turn.agent.grant;
         match request {
             Request::Http { method, url, .. } => {
                 let target = Target::parse(url).ok();
                 let rule = target.as_ref().and_then(|target| grant.http_rule(method, target));
                 let url = target.as_ref().map_or("(a malformed URL)", Target::without_query);
-                (
-                    NoteKind::Http,
-                    format!("{:.20} {url:.500}", method.as_str()),
-                    rule.map(|rule| format!("[[http]] {}", rule.url)),
-                )
+                (format!("{:.20} {url:.500}", method.as_str()), rule.map(|rule| format!("[[http]] {}", rule.url)))
             }
-            Request::FindPeers { .. } => (NoteKind::Peer, "find peers".into(), Some("[[peers]]".into())),
+            Request::FindPeers { .. } => ("find peers".into(), Some("[[peers]]".into())),
             Request::SendToPeer { options, .. } => {
-                (NoteKind::Peer, format!("send to {:.100}", peers::addressee(options)), Some("[[peers]]".into()))
+                (format!("send to {:.100}", peers::addressee(options)), Some("[[peers]]".into()))
             }
-            Request::CancelAtPeer { peer, .. } => {
-                (NoteKind::Peer, format!("cancel at {peer:.100}"), Some("[[peers]]".into()))
-            }
-            Request::Chat(_) => (NoteKind::Llm, "chat".into(), Some(format!("[llm] {}", grant.llm.models.join(", ")))),
-            Request::ListTools => (NoteKind::Tool, "list tools".into(), Some("[[tools]]".into())),
+            Request::CancelAtPeer { peer, .. } => (format!("cancel at {peer:.100}"), Some("[[peers]]".into())),
+            Request::Chat(_) => ("chat".into(), Some(format!("[llm] {}", grant.llm.models.join(", ")))),
+            Request::ListTools => ("list tools".into(), Some("[[tools]]".into())),
             Request::InvokeTool { name, .. } => {
                 let server = grant.tools.iter().find(|server| server.allow.contains(name));
-                (
-                    NoteKind::Tool,
-                    format!("call {name:.128}"),
-                    server.map(|server| format!("[[tools]] {}", server.rule.url)),
-                )
+                (format!("call {name:.128}"), server.map(|server| format!("[[tools]] {}", server.rule.url)))
             }
         }
     }
@@ -130,7 +120,7 @@ impl Outbound {
 
 impl Outside for Outbound {
     fn call(self: Arc<Self>, Order { number, again, request }: Order) -> Feed {
-        let (kind, text, rule) = self.describe(&request);
+        let (kind, (text, rule)) = (request.kind(), self.describe(&request));
         self.turn.begin_call(number, Note { rule, ..Note::now(kind, &text) });
         let span = Span::start(Some(&self.turn.span.trace), SpanKind::Client);
         let trace = span.trace.clone();

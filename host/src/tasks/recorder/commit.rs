@@ -120,19 +120,12 @@ impl Recorder {
 
     /// With about how many bytes it holds.
     fn take_part(&self, pending: &mut Pending) -> Option<(Part, usize)> {
-        let is_first = pending.parts == 0;
+        let (is_first, spent) = (pending.parts == 0, self.spent_outside());
+        let has_sent = std::mem::replace(&mut pending.saved_requests, spent[0]) != spent[0];
         let (part, size) =
-            self.journal.take().or_else(|| (is_first || pending.end.is_some()).then(Default::default))?;
+            self.journal.take().or_else(|| (is_first || has_sent || pending.end.is_some()).then(Default::default))?;
         pending.parts += 1;
-        Some((
-            Part {
-                briefing: is_first.then(|| self.briefing.clone()),
-                spent: self.spent_outside(),
-                end: pending.end.take(),
-                ..part
-            },
-            size,
-        ))
+        Some((Part { briefing: is_first.then(|| self.briefing.clone()), spent, end: pending.end.take(), ..part }, size))
     }
 
     pub fn is_on_disk(&self) -> bool {
@@ -144,7 +137,7 @@ impl Recorder {
         let needed = {
             let mut pending = self.pending.lock();
             pending.announced = true;
-            pending.is_urgent |= self.journal.has_untaken() || pending.state.is_some();
+            pending.is_urgent |= self.journal.has_untaken() || pending.saved_requests != self.requests.used();
             pending.commits.0 + u64::from(pending.is_due())
         };
         self.work.notify_one();

@@ -82,6 +82,8 @@ struct Pending {
     commits: (u64, u64),
     /// How many parts the journal has in the store.
     parts: u32,
+    /// How many requests the last of them says were sent.
+    saved_requests: u64,
     verdict: Option<StateWritten>,
     /// Why the attempt was given up, if a read failed.
     outage: Option<crate::store::Error>,
@@ -113,6 +115,7 @@ impl Pending {
             is_over: false,
             commits: (0, 0),
             parts: 0,
+            saved_requests: 0,
             verdict: None,
             outage: None,
             spent,
