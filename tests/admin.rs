@@ -194,7 +194,7 @@ async fn a_tenant_with_only_a_key_uses_the_same_commands() {
 #[tokio::test]
 async fn the_guide_leads_from_nothing_to_two_billed_tenants() {
     let guide = std::fs::read_to_string(repository().join("docs/tenants.md")).unwrap();
-    let commands: String = guide.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap()).collect();
+    let commands: String = code_blocks(&guide).filter(|(label, _)| *label == "sh").map(|(_, text)| text).collect();
     let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let path =
         format!("{}:{}", std::path::Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());

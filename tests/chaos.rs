@@ -16,10 +16,6 @@ use crate::support::*;
 const CALLERS: u64 = 6;
 const CHUNKS: usize = 20;
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 /// What a caller was told exists.
 struct Acknowledged {
     kind: u64,

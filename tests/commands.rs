@@ -108,15 +108,15 @@ async fn an_agent_is_served_only_with_what_it_requires_and_check_says_what_that_
 
 #[tokio::test]
 async fn flags_beat_variables_which_beat_the_file() {
-    let site = Site::new().env("AGENTYARD_CONFIG", "conf/own.toml");
+    let site = Site::on_sqlite().env("AGENTYARD_CONFIG", "conf/own.toml");
     site.write("conf/own.toml", "data = \"from-file\"");
-    site.run(&["secret", "list"], "").await.ok();
+    site.run(&["secret", "set", "a"], "b").await.ok();
     let site = site.env("AGENTYARD_DATA", "from-variable");
-    site.run(&["secret", "list", "--data", "from-flag"], "").await.ok();
+    site.run(&["secret", "set", "a", "--data", "from-flag"], "b").await.ok();
     assert!(
         site.path("conf/from-file").exists() && site.path("from-flag").exists() && !site.path("from-variable").exists()
     );
-    site.run(&["secret", "list"], "").await.ok();
+    site.run(&["secret", "set", "a"], "b").await.ok();
     assert!(site.path("from-variable").exists());
 
     site.write("conf/own.toml", "\npublic-url = \"https://a.example\"");

@@ -40,8 +40,9 @@ async fn a_task_does_not_depend_on_its_connection() {
 #[tokio::test]
 async fn tasks_outlive_a_restart() {
     let host = Site::with(&["probe"]).start();
-    let task = host.agent("probe").start(sleeping()).await;
-    assert_failed(&host.kill().start().agent("probe").get(&task).await, "restart");
+    let task = host.agent("probe").start(steps(json!([{ "do": "sleep", "ms": 2000 }, { "do": "count" }]))).await;
+    let host = host.kill().start();
+    assert_eq!(result(&host.agent("probe").settled(&task).await), json!({ "count": 1 }));
 }
 
 /// A2A 2049.

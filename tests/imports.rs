@@ -19,8 +19,10 @@ async fn an_agent_learns_about_its_task_and_caller() {
         json!({ "message": asking, "metadata": { "n": 1 }, "configuration": { "acceptedOutputModes": ["a/b"] } });
     let mut info = result(&toolbox.call("SendMessage", params).await.unwrap()["task"])["ok"].take();
     assert!(info["deadline"].take().as_str().unwrap() > first["status"]["timestamp"].as_str().unwrap());
+    assert_eq!(info["traceId"].take().as_str().unwrap().len(), 32);
+    let caller = json!({ "id": "local", "anonymous": false, "scopes": [], "claims": null, "via": [] });
     let expected = json!({
-        "taskId": first["id"], "contextId": first["contextId"], "turn": 2, "caller": { "id": "local", "anonymous": false },
+        "taskId": first["id"], "contextId": first["contextId"], "turn": 2, "caller": caller, "traceId": null,
         "deadline": null, "acceptedOutputModes": ["a/b"], "extensions": ["urn:test:optional"], "metadata": { "n": 1 },
     });
     assert_eq!(info, expected);

@@ -136,41 +136,48 @@ async fn c_behaves() {
     assert_has(host.log(), "Assertion failed");
 }
 
-async fn template_works(language: &str) {
+/// Then the agent at the top of the language's page takes the place of the template's.
+async fn template_works(language: &str, example: Option<(&str, &str)>) {
     let site = Site::new().config(SLOW_MACHINE);
     site.run(&["new", "My-Agent", "--lang", language], "").await.ok();
     assert_has(site.run(&["test", "My-Agent"], "").await.ok(), "1 passed, 0 failed");
     assert_eq!(site.run(&["run", "My-Agent/my-agent.wasm", "Ada"], "").await.ok(), "Hello, Ada!\n");
+    if let Some((page, source)) = example {
+        let page = manual(page);
+        site.write(&format!("My-Agent/{source}"), code_blocks(&page).find(|(label, _)| *label == language).unwrap().1);
+        site.run(&["build", "My-Agent"], "").await.ok();
+        assert_ne!(site.run(&["run", "My-Agent/my-agent.wasm", "Ada"], "").await.out, "Hello, Ada!\n");
+    }
 }
 
 macro_rules! templates {
-    ($($test:ident: $language:literal),*) => {
+    ($($test:ident: $language:literal, $example:expr),*) => {
         $(#[tokio::test]
         async fn $test() {
-            template_works($language).await;
+            template_works($language, $example).await;
         })*
     };
 }
 
 templates!(
-    the_rust_template_works: "rust",
-    the_typescript_template_works: "ts",
-    the_javascript_template_works: "js",
-    the_python_template_works: "python",
-    the_go_template_works: "go",
-    the_c_template_works: "c"
+        the_rust_template_works: "rust", Some(("docs/rust.md", "src/lib.rs")),
+    the_typescript_template_works: "ts", Some(("docs/typescript.md", "agent.ts")),
+    the_javascript_template_works: "js", None,
+    the_python_template_works: "python", Some(("docs/python.md", "agent.py")),
+    the_go_template_works: "go", Some(("docs/go.md", "agent.go")),
+    the_c_template_works: "c", Some(("docs/c.md", "agent.c"))
 );
 
 /// Follows each section of the page: writes its files, runs its commands, and calls the result.
 #[tokio::test]
 async fn components_made_from_the_wit_alone_run() {
-    let page = std::fs::read_to_string(repository().join("docs/other-languages.md")).unwrap();
+    let page = manual("docs/other-languages.md");
     let sections: Vec<_> = page.split("\n## ").filter(|section| section.contains("```sh")).collect();
     assert_eq!(sections.len(), 3);
     for section in sections {
         let site = Site::new().config(SLOW_MACHINE);
         Ran::of(site.command("cp", &["-r", repository().join("wit").to_str().unwrap(), "."]), "").await.ok();
-        for (label, text) in section.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
+        for (label, text) in code_blocks(section) {
             match label.split_once(' ') {
                 Some((_, file)) => site.write(file, text),
                 None => drop(Ran::of(site.command("sh", &["-ec", text]), "").await.ok()),

@@ -1,5 +1,6 @@
-"""The peer: an in-memory echo server on the official Python SDK, in one process on uvloop and httptools."""
+"""The peer: an echo server on the official Python SDK, in one process on uvloop and httptools."""
 
+import os
 import socket
 import sys
 
@@ -9,7 +10,8 @@ from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_jsonrpc_routes
-from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.server.tasks import DatabaseTaskStore, InMemoryTaskStore, TaskStore, TaskUpdater
+from sqlalchemy.ext.asyncio import create_async_engine
 from starlette.applications import Starlette
 
 EVERY_EVENT = "--every-event" in sys.argv
@@ -47,7 +49,10 @@ card = types.AgentCard(
     default_output_modes=["text/plain"],
     skills=[types.AgentSkill(id="echo", name="Echo", description="Returns what it was sent.", tags=["test"])],
 )
-handler = DefaultRequestHandler(Echo(), InMemoryTaskStore(), card)
+store: TaskStore = InMemoryTaskStore()
+if url := os.environ.get("DATABASE_URL"):
+    store = DatabaseTaskStore(create_async_engine(url.replace("postgres:", "postgresql+asyncpg:"), pool_size=32))
+handler = DefaultRequestHandler(Echo(), store, card)
 application = Starlette(routes=create_jsonrpc_routes(handler, "/"))
 listener = socket.create_server(("127.0.0.1", 0))
 print(f"serving at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)

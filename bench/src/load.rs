@@ -1,52 +1,69 @@
 //! A closed loop: each connection sends its next request when the last is answered and checked.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use bytes::Bytes;
+use anyhow::Result;
 use futures_util::future::try_join_all;
-use http::{Request, header};
-use http_body_util::{BodyExt, Full};
-use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
 
-use crate::servers::Server;
-use crate::work::Case;
+use crate::client::{Client, Endpoint};
+use crate::exchange::{Binding, Content, Exchange, Payload};
+use crate::figures::{ms_since, quantile};
+
+const WARM_UP: Duration = Duration::from_millis(500);
+const ROUND: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Load {
+    pub connections: usize,
+    pub http2: bool,
+    pub next: Arc<dyn Fn() -> Exchange + Send + Sync>,
+}
 
 pub struct Figures {
+    pub count: usize,
     pub rate: f64,
-    pub p99: Duration,
+    /// In milliseconds.
+    pub median: f64,
+    pub p99: f64,
 }
 
-pub async fn run(server: &Server, case: &'static Case, length: Duration) -> Result<Figures> {
-    let started = Instant::now();
-    let spawn = |_| tokio::spawn(connection(server.address.clone(), server.base.clone(), case, started + length));
-    let connections = try_join_all((0..case.connections).map(spawn)).await?;
-    let mut latencies = connections.into_iter().collect::<Result<Vec<_>>>()?.concat();
-    let rate = latencies.len() as f64 / started.elapsed().as_secs_f64();
-    latencies.sort_unstable();
-    Ok(Figures { rate, p99: latencies[latencies.len() * 99 / 100] })
-}
-
-async fn connection(address: String, base: String, case: &Case, until: Instant) -> Result<Vec<Duration>> {
-    let stream = TcpStream::connect(&address).await?;
-    stream.set_nodelay(true)?;
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(connection);
-    let mut latencies = Vec::new();
-    while latencies.is_empty() || Instant::now() < until {
-        let mut exchange = case.exchange();
-        let request = Request::post(format!("{base}{}", exchange.path))
-            .header(header::HOST, &address)
-            .header(header::CONTENT_TYPE, "application/json")
-            .header("a2a-version", "1.0")
-            .body(Full::new(Bytes::from(std::mem::take(&mut exchange.body))))?;
-        sender.ready().await?;
-        let sent = Instant::now();
-        let answer = sender.send_request(request).await?.collect().await?.to_bytes();
-        latencies.push(sent.elapsed());
-        let answer = str::from_utf8(&answer)?;
-        ensure!(case.is_right(&exchange, answer), "a wrong answer from {address}: {answer:.500}");
+impl Load {
+    pub fn new(connections: usize, next: impl Fn() -> Exchange + Send + Sync + 'static) -> Self {
+        Self { connections, http2: false, next: Arc::new(next) }
     }
-    Ok(latencies)
+
+    pub fn echo(connections: usize, binding: Binding, payload: Payload) -> Self {
+        let content = Content::new(payload);
+        Self { http2: binding == Binding::Grpc, ..Self::new(connections, move || content.echo(binding)) }
+    }
+
+    pub fn small_echo(connections: usize) -> Self {
+        Self::echo(connections, Binding::JsonRpc, Payload::Text(100))
+    }
+
+    pub async fn round(&self, endpoint: &Endpoint) -> Result<Figures> {
+        self.run(endpoint, WARM_UP).await?;
+        self.run(endpoint, ROUND).await
+    }
+
+    pub async fn run(&self, endpoint: &Endpoint, length: Duration) -> Result<Figures> {
+        let started = Instant::now();
+        let spawn = |_| tokio::spawn(self.clone().connection(endpoint.clone(), started + length));
+        let connections = try_join_all((0..self.connections).map(spawn)).await?;
+        let latencies = connections.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        let (count, rate) = (latencies.len(), latencies.len() as f64 / started.elapsed().as_secs_f64());
+        let [median, p99] = [0.5, 0.99].map(|share| quantile(latencies.iter().copied(), share));
+        Ok(Figures { count, rate, median, p99 })
+    }
+
+    async fn connection(self, endpoint: Endpoint, until: Instant) -> Result<Vec<f64>> {
+        let (mut client, mut latencies) = (Client::open(&endpoint, self.http2).await?, Vec::new());
+        while latencies.is_empty() || Instant::now() < until {
+            let (exchange, sent) = ((self.next)(), Instant::now());
+            client.run(&exchange).await?;
+            latencies.push(ms_since(sent));
+        }
+        Ok(latencies)
+    }
 }

@@ -24,6 +24,8 @@
  * @property {Record<string, unknown>} quotas
  * @property {{agents: number, storage: number, fuelToday: number, tokensToday: number}} used
  *
+ * @typedef {{permission: string, why: string, required: boolean, granted: boolean}} Ask
+ *
  * @typedef {object} Version
  * @property {number} number
  * @property {string} digest
@@ -33,6 +35,7 @@
  * @property {number} size
  * @property {string} grant
  * @property {string[]} changes
+ * @property {Ask[]} [asked]
  *
  * @typedef {{agent: string, version: Version}} Deployed
  * @typedef {{id: string, name: string, description: string, tags?: string[], examples?: string[]}} Skill
@@ -49,7 +52,7 @@
  * @property {string} title
  * @property {string} description
  * @property {Skill[]} skills
- * @property {{permission: string, why: string, required: boolean, granted: boolean}[]} asked
+ * @property {Ask[]} asked
  * @property {string[]} granted
  * @property {Record<string, unknown> | null} limits
  * @property {Version[]} versions

@@ -3,6 +3,8 @@ pub mod components;
 mod database;
 mod host;
 pub mod http;
+mod manual;
+mod mutation;
 mod operating;
 mod postgres;
 mod services;
@@ -14,6 +16,8 @@ use std::time::{Duration, Instant};
 pub use self::postgres::Postgres;
 pub use client::{Agent, Binding, Fault};
 pub use host::{BINARY, Host, Ran, Site};
+pub use manual::{code_blocks, manual};
+pub use mutation::Mutator;
 pub use operating::{entries, id};
 pub use serde_json::{Value, json};
 pub use services::*;
@@ -38,6 +42,11 @@ pub fn wasm(name: &str) -> Vec<u8> {
     read("agents")
         .or_else(|_| read("test-guests"))
         .unwrap_or_else(|_| panic!("{name} is not built; run `cargo xtask test`"))
+}
+
+/// From the environment, for a longer or another run.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
 pub async fn pause(ms: u64) {

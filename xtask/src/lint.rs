@@ -22,7 +22,7 @@ fn rust(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
     let native = package_flags(&["agentyard", "bench", "xtask"]);
     cmd!(sh, "cargo clippy --locked --all-targets {native...} -- --deny warnings").run()?;
-    let guests = package_flags(&[EXAMPLES.rust, TEST_GUESTS.rust, &["agentyard-sdk"]].concat());
+    let guests = package_flags(&[EXAMPLES.rust, TEST_GUESTS.rust, &["agentyard-sdk", "wasi-echo"]].concat());
     Ok(cmd!(sh, "cargo clippy --locked --target {WASM} {guests...} -- --deny warnings").run()?)
 }
 

@@ -10,14 +10,14 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use xshell::{Shell, cmd};
 
-use self::agents::EXAMPLES;
-use self::tools::target;
+use self::agents::{EXAMPLES, TEST_GUESTS};
+use self::tools::{WASM, target};
 
 const USAGE: &str = "usage: cargo xtask COMMAND
   demo               build the host and the Rust examples, and serve them
   test [FILTER...]   check format, lints and types, and run every test; with a filter, only those tests
   agents [LANG...]   build the example agents into target/agents
-  bench [ARGS...]    run the benchmark beside its peers";
+    bench [CASE...]    run the benchmark beside its peers";
 
 fn main() -> Result<()> {
     let sh = Shell::new()?;
@@ -63,11 +63,16 @@ For a shop whose supervisor delegates to agents in three languages (guest-exampl
 }
 
 fn bench(sh: &Shell, arguments: &[String]) -> Result<()> {
-    EXAMPLES.build(sh, &["rust", "js", "python"], || release_host(sh))?;
+    for guests in [EXAMPLES, TEST_GUESTS] {
+        guests.build(sh, &["rust", "js", "python"], || release_host(sh))?;
+    }
+    cmd!(sh, "cargo build --locked --target {WASM} --profile guest --package wasi-echo").run()?;
+    tools::wasmtime(sh)?;
+    tools::postgres(sh)?;
     tools::venv(sh, "bench", "bench/peers/requirements.txt")?;
     tools::node_modules(sh, "bench/peers")?;
     // Apart from the host, so that the peer's features are not merged into its build.
     cmd!(sh, "cargo build --locked --release --package bench").run()?;
     let target = target(sh);
-    Ok(cmd!(sh, "{target}/release/bench {target} {arguments...}").run()?)
+    Ok(cmd!(sh, "{target}/release/bench {arguments...}").run()?)
 }

@@ -63,6 +63,15 @@ pub fn postgres(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
+/// The benchmark's peer, of the same major version as the host's own.
+pub fn wasmtime(sh: &Shell) -> Result<()> {
+    let root = target(sh).join("wasmtime");
+    let features =
+        "run,serve,cranelift,pooling-allocator,parallel-compilation,component-model-async,gc,gc-drc,clap/default";
+    let install = cmd!(sh, "cargo install --locked wasmtime-cli@48.0.8 --root {root}");
+    Ok(install.args(["--no-default-features", "--features", features]).run()?)
+}
+
 /// For the console's tests. `CHROMIUM` may name another build of it.
 pub fn chromium(sh: &Shell) -> Result<()> {
     if sh.var_os("CHROMIUM").is_none() && cmd!(sh, "chromium --version").ignore_stderr().read().is_err() {

@@ -73,7 +73,7 @@ fn handle(message: Message) -> Result<Outcome> {
                     Ok(update) => {
                         json!({ "state": format!("TASK_STATE_{}", update.state.to_uppercase().replace('-', "_")) })
                     }
-                    Err(error) => json!({ "error": format!("{}: {}", error.code, error.message) }),
+                    Err(error) => json!({ "error": error.to_string() }),
                 };
                 task::publish(Part::data(result));
             }

@@ -29,7 +29,7 @@ import {
 } from "../ui/widgets.js";
 import { logPanel } from "./log.js";
 import { openUpload } from "./upload.js";
-import { approval, versionsPanel } from "./versions.js";
+import { approval, askList, versionsPanel } from "./versions.js";
 
 /** @param {Skill} skill */
 const skillItem = ({ name, description, tags: names = [] }) =>
@@ -60,25 +60,12 @@ function cardPanel(agent, card) {
 
 /** @param {Agent} agent */
 function permissionsPanel({ asked, granted }) {
-  const asks = asked.map((ask) =>
-    h(
-      "li",
-      {},
-      h(
-        "div",
-        { class: "row" },
-        h("code", { class: "grow" }, ask.permission),
-        badge(ask.granted ? "granted" : "not-granted"),
-      ),
-      h("p", { class: "muted" }, ask.required ? "Required. " : "Optional. ", ask.why),
-    ),
-  );
   const grants = granted.map((text) => h("li", {}, icon("check"), h("code", {}, text)));
   return panel(
     "Permissions",
     padded(
       h("h3", {}, "Asked for"),
-      asks.length ? h("ul", { class: "items" }, asks) : muted("It asks for nothing."),
+      askList(asked),
       h("h3", {}, "Granted"),
       grants.length ? h("ul", { class: "grants" }, grants) : muted("It reaches nothing."),
     ),

@@ -1,6 +1,6 @@
 // An uploaded agent's versions: approving, rejecting and going back.
 
-/** @import { Agent, Me, Version } from "../types.js" */
+/** @import { Agent, Ask, Me, Version } from "../types.js" */
 
 import * as admin from "../admin.js";
 import { go, redraw, route } from "../routes.js";
@@ -75,6 +75,23 @@ function confirmRollback(agent, version) {
   });
 }
 
+/** @param {Ask[]} asked */
+export function askList(asked) {
+  const item = (/** @type {Ask} */ ask) =>
+    h(
+      "li",
+      {},
+      h(
+        "div",
+        { class: "row" },
+        h("code", { class: "grow" }, ask.permission),
+        badge(ask.granted ? "granted" : "not-granted"),
+      ),
+      h("p", { class: "muted" }, ask.required ? "Required. " : "Optional. ", ask.why),
+    );
+  return asked.length ? h("ul", { class: "items" }, asked.map(item)) : muted("It asks for nothing.");
+}
+
 /** @param {Me} me @param {Agent} agent */
 export function approval(me, agent) {
   const version = waitingVersion(agent);
@@ -93,6 +110,7 @@ export function approval(me, agent) {
       ". It asks for more than was approved:",
     ),
     changeList(version),
+    fold("What its code asks for, and why", askList(version.asked ?? [])),
     fold("Its grant", grantOf(version)),
     current && fold(`The live grant, of version ${current.number}`, grantOf(current)),
     h(

@@ -50,6 +50,8 @@ pub struct ShownVersion {
     size: usize,
     grant: String,
     changes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    asked: Option<Vec<Asked>>,
 }
 
 impl ShownVersion {
@@ -62,7 +64,7 @@ impl ShownVersion {
             it if it == upload.live => ("live", Vec::new()),
             _ => ("earlier", Vec::new()),
         };
-        Self { number, digest: digest.to_string(), status, uploaded, by, size, grant, changes }
+        Self { number, digest: digest.to_string(), status, uploaded, by, size, grant, changes, asked: None }
     }
 }
 
@@ -95,12 +97,16 @@ impl Catalog {
                 (None, false, Some(_)) => "waiting",
                 (None, false, None) => "failed",
             };
-            let versions: Vec<_> = upload
-                .versions
-                .iter()
-                .rev()
-                .map(|version| ShownVersion::new(&upload, version, &id, &settings))
-                .collect();
+            let mut versions = Vec::new();
+            for version in upload.versions.iter().rev() {
+                let shown = versions.push_mut(ShownVersion::new(&upload, version, &id, &settings));
+                if upload.waiting == Some(version.number)
+                    && let Ok(waiting) = self.library.stored(version.digest).await
+                {
+                    let grant = parse_grant(&version.grant).ok();
+                    shown.asked = Some(Permissions::of(Some(&waiting.description), grant.as_ref()).asked);
+                }
+            }
             reports.push(json!({
                 "id": id,
                 "tenant": id.tenant,

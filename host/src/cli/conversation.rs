@@ -17,7 +17,7 @@ use crate::a2a::{Artifact, Content, Message, Part, Parts, State, Status, StreamR
 const MAX_FILE_NAME: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
-#[error("the task is waiting for an answer: task {0}")]
+#[error("the task is waiting for an answer; give it to `agentyard send` with --task {0}")]
 pub struct Paused(String);
 
 #[derive(clap::Args)]

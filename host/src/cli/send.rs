@@ -1,6 +1,6 @@
 use futures_util::{StreamExt, TryStreamExt};
 
-use super::conversation::{Display, Paused, Responses, converse};
+use super::conversation::{Display, Responses, converse};
 use super::message::MessageArgs;
 use super::remote::Remote;
 use crate::a2a::{Message, SendRequest};
@@ -32,8 +32,5 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let send = async |message| {
         Ok(client.send(&SendRequest { message, ..SendRequest::default() }).await?.err_into().boxed() as Responses)
     };
-    converse(args.display, first, send).await.map_err(|error| match error.is::<Paused>() {
-        true => error.context("to go on, send again with --task"),
-        false => error,
-    })
+    converse(args.display, first, send).await
 }

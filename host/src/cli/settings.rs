@@ -29,7 +29,7 @@ pub fn scope(tenant: Option<crate::ids::Tenant>) -> crate::store::Scope {
 
 /// Who is acting, for the audit log.
 pub fn by() -> String {
-    format!("cli:{}", std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string()))
+    format!("cli:{}", std::env::var("USER").unwrap_or_else(|_| format!("uid-{}", rustix::process::getuid().as_raw())))
 }
 
 pub fn database(url: &str) -> anyhow::Result<Location> {

@@ -72,7 +72,9 @@ impl Prompt {
     pub fn parse(json: &str) -> Result<Self, String> {
         let mut fields: BTreeMap<String, Box<RawValue>> =
             serde_json::from_str(json).map_err(|fault| format!("the request is not a JSON object: {fault}"))?;
-        fields.retain(|_, value| value.get() != "null");
+        // OpenAI refuses an empty list of tools.
+        let is_empty = |value: &RawValue| serde_json::from_str::<[(); 0]>(value.get()).is_ok();
+        fields.retain(|key, value| value.get() != "null" && !(key == "tools" && is_empty(value)));
         let model =
             fields.remove("model").map(|name| serde_json::from_str(name.get()).map_err(|_| "`model` must be a string"));
         if let Some(unknown) = fields.keys().find(|key| !KEYS.contains(&key.as_str())) {

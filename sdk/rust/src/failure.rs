@@ -1,17 +1,32 @@
-use std::error::Error;
+use std::error::Error as StdError;
 use std::fmt;
 use std::panic::Location;
 
 use crate::{Outcome, log};
 
+/// What the host refused or could not do. Each import's comment in `wit/` lists its codes.
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub code: String,
+    pub message: String,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code, self.message)
+    }
+}
+
+impl StdError for Error {}
+
 /// Any error or text, with the place where `?` first met it.
 #[derive(Debug)]
 pub struct Failure {
-    error: Box<dyn Error>,
+    error: Box<dyn StdError>,
     place: &'static Location<'static>,
 }
 
-impl<E: Into<Box<dyn Error>>> From<E> for Failure {
+impl<E: Into<Box<dyn StdError>>> From<E> for Failure {
     #[track_caller]
     fn from(error: E) -> Self {
         Self { error: error.into(), place: Location::caller() }
@@ -25,7 +40,7 @@ impl fmt::Display for Failure {
 }
 
 impl Failure {
-    pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
+    pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
         self.error.downcast_ref()
     }
 

@@ -18,15 +18,17 @@ pub mod tools;
 pub mod bindings {
     wit_bindgen::generate!({
         world: "agent",
+                // The generated one would display as its `Debug` form.
+        with: { "agentyard:agent/model@0.1.0/error": crate::Error },
         pub_export_macro: true,
         default_bindings_module: "agentyard_sdk::bindings",
     });
 }
 
-pub use bindings::agentyard::agent::model::{Artifact, Content, Ending, Error, Message, Outcome, Part, Role};
+pub use bindings::agentyard::agent::model::{Artifact, Content, Ending, Message, Outcome, Part, Role};
 pub use calls::{UnderWay, first_ready};
 pub use card::{Ask, Card, Skill};
-pub use failure::Failure;
+pub use failure::{Error, Failure};
 pub use serde_json::{Value, json};
 
 /// An error that leaves `handle` fails the task, with the error's text as the reason.

@@ -58,8 +58,7 @@ export type Chat = Pending<Completion, string>;
 
 /** Starts a chat completion and returns at once. */
 export function chat(request: Request): Chat {
-  // Servers refuse an empty list of tools.
-  const json = toJson(request.tools?.length === 0 ? { ...request, tools: undefined } : request);
+  const json = toJson(request);
   const call = callHost("llm", () => host.chat(json));
   return new Pending<Completion, string>(call, (handle) => {
     const piece = readJson<{ text: string } | Omit<Completion, "text" | "toolCalls">>(handle);

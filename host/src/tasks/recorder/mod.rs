@@ -232,7 +232,7 @@ impl Recorder {
         self.work.notify_one();
 
         let (agent, task, memory) = (&self.agent.id, &*message.task_id, Size(peak_memory as usize));
-        tracing::debug!(%agent, task, fuel, %memory, requests, ms = time.as_secs_f64() * 1000.0, "turn ended");
+        tracing::debug!(%agent, task, fuel, %memory, requests, ms = time.as_micros() as f64 / 1000.0, "turn ended");
         METRICS.turn(self.agent.label(), state.word(), time, fuel, tokens);
         self.span.end(state == State::Failed, || {
             let attributes = vec![

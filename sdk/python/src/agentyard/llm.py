@@ -63,8 +63,6 @@ class _Options(TypedDict, total=False):
 
 def chat(messages: Iterable[dict[str, Any]], **options: Unpack[_Options]) -> Chat:
     """Starts a chat completion and returns at once. The default `model` is the first one granted."""
-    if not options.get("tools"):
-        options.pop("tools", None)  # Servers refuse an empty list.
     return Pending(host.chat(dump({"messages": list(messages), **options})), _step)
 
 
