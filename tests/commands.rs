@@ -52,6 +52,15 @@ async fn send_keeps_a_key_from_another_origin() {
     let decoy = Upstream::start(move |_| Reply::body(card.clone())).await;
     Site::new().run(&["send", &decoy.url, "hi", "--key", "k"], "").await.fails_with("leads on to");
     assert_eq!((decoy.seen()[0].header("authorization"), elsewhere.connections()), ("Bearer k", 0));
+    for (home, sent) in [(&elsewhere.url, ""), (&decoy.url, "Bearer k")] {
+        let (site, before) =
+            (Site::on_sqlite().env("AGENTYARD_KEY", "k").env("AGENTYARD_URL", home), decoy.seen().len());
+        site.run(&["send", &decoy.url, "hi"], "").await;
+        assert_eq!(decoy.seen()[before].header("authorization"), sent);
+        // A flag that names a store beats the variables that name a host.
+        site.words("key create --name own --data here").await;
+        assert!(site.path("here/agentyard.db").exists());
+    }
 }
 
 #[tokio::test]

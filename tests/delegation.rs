@@ -180,16 +180,17 @@ async fn canceling_the_root_cancels_the_tree_with_its_paused_children() {
         call("middle", json!([call("leaf", json!([ask])), ask])),
         call("middle", json!([call("leaf", json!([wait]))]))
     ]);
-    let paused = json!([call("middle", json!([ask])), ask]);
+    // One middle task completes, and leaves its own child behind.
+    let paused = json!([call("middle", json!([ask])), call("middle", json!([call("leaf", json!([ask]))])), ask]);
     let (root, count) = (host.agent("root"), |states: &str| {
         host.number(&format!("SELECT count(*) FROM tasks WHERE state IN ({states})"))
     });
     let tasks = [root.start(steps(waiting)).await, root.send(steps(paused)).await];
-    eventually("the trees have grown", async || count("2, 6") == 7 && count("6") == 4).await;
+    eventually("the trees have grown", async || count("2, 6") == 8 && count("6") == 5).await;
     for task in &tasks {
         root.on("CancelTask", task).await.unwrap();
     }
-    eventually("all are canceled", async || count("5") == 7).await;
+    eventually("all are canceled", async || count("5") == 8).await;
 }
 
 /// A server whose card is sound, and whose answer to each message is `answer`.

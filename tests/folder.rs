@@ -195,3 +195,21 @@ async fn compiled_code_is_reused_after_a_restart() {
     assert_completed(&host.agent("echo").send(text("hi")).await);
     assert!(!is_served(&host, "new").await);
 }
+
+#[tokio::test]
+async fn more_agents_are_called_than_can_stay_loaded() {
+    let site = Site::on_sqlite();
+    for number in 0..30 {
+        site.write(
+            &format!("agents/a{number}.wasm"),
+            components::described(&json!({ "description": number.to_string() }).to_string()),
+        );
+    }
+    // That leaves room for 20.
+    let host = site.start_after("ulimit -n 160");
+    host.serves(30).await;
+    for number in (0..30).chain(0..30) {
+        assert_completed(&host.agent(&format!("a{number}")).send(text("hi")).await);
+    }
+    assert_eq!(host.open_files().iter().filter(|path| path.ends_with(".cwasm")).count(), 20);
+}

@@ -257,3 +257,19 @@ async fn callers_who_do_not_read_use_up_only_that_agents_share() {
     drop(unread);
     eventually("the memory is given back", async || target.on("GetTask", &task).await.is_ok()).await;
 }
+
+#[tokio::test]
+async fn initial_memory_is_charged_as_it_is_written_to() {
+    use components::Wat;
+    // Each pauses after its work, which is when it is charged.
+    let pause = "(local $n i32) FILL (loop $again (br_if $again (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 10000000))))";
+    let agent = |fill: &str| {
+        Wat { fields: "(memory $large 1024)", in_handle: &pause.replace("FILL", fill), ..Wat::default() }.component()
+    };
+    let site = Site::new().config("[limits]\nmemory = \"96MiB\"\nrunning = 4");
+    site.write("agents/light.wasm", agent("(memory.fill $large (i32.const 0) (i32.const 1) (i32.const 0x100000))"));
+    site.write("agents/heavy.wasm", agent("(memory.fill $large (i32.const 0) (i32.const 1) (i32.const 0x4000000))"));
+    let host = site.start();
+    assert_failed(&host.agent("heavy").send(text("hi")).await, "the host's memory budget");
+    assert_completed(&host.agent("light").send(text("hi")).await);
+}

@@ -117,3 +117,26 @@ async fn a_small_protobuf_cannot_decode_into_a_large_one() {
     assert_completed(&echo.send(data(json!(vec![true; 100_000]))).await);
     assert_has(echo.try_send(data(json!(vec![true; 250_000]))).await.unwrap_err().message, "protobuf fields");
 }
+
+#[tokio::test]
+async fn silent_and_slow_connections_cost_little_and_are_closed() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let raised = rustix::process::Rlimit { current: descriptors.maximum, ..descriptors };
+    rustix::process::setrlimit(rustix::process::Resource::Nofile, raised).unwrap();
+    let host = Site::with(&["echo"]).start();
+    assert_completed(&host.agent("echo").send(text("hi")).await);
+    let (before, mut connections) = (host.peak_memory(), Vec::new());
+    let stalled_body = "POST /agents/echo HTTP/1.1\r\nHost: localhost\r\nContent-Length: 30000000\r\n\r\n{";
+    for opening in ["", "POST /agents/ec", stalled_body].into_iter().cycle().take(3000) {
+        let connection = connections.push_mut(tokio::net::TcpStream::connect(("127.0.0.1", host.port())).await.unwrap());
+        connection.write_all(opening.as_bytes()).await.unwrap();
+    }
+    assert_completed(&host.agent("echo").send(text("hi")).await);
+    for (number, mut connection) in connections.into_iter().enumerate() {
+        let mut answer = String::new();
+        tokio::time::timeout(PATIENCE, connection.read_to_string(&mut answer)).await.unwrap().unwrap();
+        assert_eq!(answer.contains("the body came too slowly"), number % 3 == 2, "{answer}");
+    }
+    assert!(host.peak_memory() - before < 200, "{} MiB", host.peak_memory() - before);
+}

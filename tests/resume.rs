@@ -146,6 +146,8 @@ async fn a_turn_that_cannot_be_resumed_fails_and_says_why() {
         }
     }
     assert_failed(&host.agent("toolbox").settled(&tasks[2]).await, "cut off 3 times");
+    host.words(&format!("trace {} --export turn.json", id(&tasks[2]))).await;
+    assert_has(host.words("replay turn.json").await, "No difference");
     assert_eq!((count(&upstream, "/order"), host.json("usage --by agent").await[0]["turns"].clone()), (3, json!(3)));
 }
 
@@ -218,4 +220,28 @@ async fn a_failure_replays_offline_and_becomes_a_test_for_its_fix() {
     elsewhere.write("turn.json", file.replace("\"inner/file\"", "\"../file\""));
     elsewhere.run(&["replay", "turn.json"], "").await.fails_with("leaves its folder");
     assert_eq!(upstream.seen().len(), 1);
+}
+
+#[tokio::test]
+async fn clean_restarts_are_no_cut_offs_and_each_attempt_is_told_its_own_deadline() {
+    let (upstream, open) = gated().await;
+    let mut host = Site::new().config("grace = \"10ms\"").agent("toolbox", "toolbox", &anything_at(&upstream)).start();
+    let each = json!([{ "use": "info" }, request(&upstream, "GET", "/wait"), { "use": "info" }]);
+    let task = host.agent("toolbox").start(data(json!({ "use": "all", "each": each }))).await;
+    for attempt in 1..=4 {
+        upstream.sees(attempt).await;
+        open.store(attempt == 4, SeqCst);
+        host = host.terminate().await.start();
+    }
+    let answers = result(&host.agent("toolbox").settled(&task).await)["ok"].take();
+    assert!(answers[2]["deadline"].as_str() > answers[0]["deadline"].as_str(), "{answers}");
+}
+
+#[tokio::test]
+async fn a_turn_whose_outcome_is_refused_keeps_its_journal() {
+    let host = Site::new().agent("echo", "echo", "[limits]\noutput = \"4KiB\"").start();
+    let task = host.agent("echo").send(text(&"x".repeat(2500))).await;
+    assert_failed(&task, "output = 4 KiB");
+    host.words(&format!("trace {} --export turn.json", id(&task))).await;
+    assert_has(host.words("replay turn.json").await, "as far as the recording goes");
 }

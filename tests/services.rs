@@ -41,11 +41,12 @@ async fn a_model_streams_under_the_operators_key_and_its_tokens_are_billed() {
         (json!({ "n": 50 }), "invalid"),
         (json!({ "stream_options": {} }), "invalid"),
         (json!({ "messages": image }), "invalid"),
+        (json!({ "stop": vec![0; 500_001] }), "invalid"),
     ] {
         assert_eq!(uses(&toolbox, chat(more)).await["code"], code);
     }
 
-    let task = toolbox.send(data(chat(json!({ "max_tokens": 5000 })))).await;
+    let task = toolbox.send(data(chat(json!({ "max_tokens": 5000, "tools": [] })))).await;
     assert_eq!(
         result(&task)["ok"],
         json!({ "text": format!("Hello Bearer {}", "*".repeat(17)), "calls": [], "reason": "stop", "tokens": 42 })
@@ -58,7 +59,7 @@ async fn a_model_streams_under_the_operators_key_and_its_tokens_are_billed() {
         (&sent["model"], &sent["stream"], &sent["stream_options"]),
         (&json!("real-chat"), &json!(true), &json!({ "include_usage": true }))
     );
-    assert!((900..1000).contains(&sent["max_tokens"].as_u64().unwrap()));
+    assert!(sent.get("tools").is_none() && (900..1000).contains(&sent["max_tokens"].as_u64().unwrap()));
 
     let twice = uses(&toolbox, json!({ "use": "all", "each": [chat(json!({})), chat(json!({}))] })).await;
     assert_has(&twice[1]["message"], "tokens_per_day = 50");
@@ -167,4 +168,25 @@ async fn both_generations_of_mcp_client_use_hosted_agents_under_the_same_keys() 
         rpc(&key, "tools/call", json!({ "name": "ordering", "arguments": {} })).await.json()["result"]["isError"],
         true
     );
+}
+
+#[tokio::test]
+async fn a_models_refusal_is_its_answer() {
+    let model = Upstream::start(|_| model_reply(vec![json!({ "content": null, "refusal": "No." })], "stop", 1)).await;
+    let host = started(with_model(&model, "").agent("toolbox", "toolbox", "[llm]\nmodels = [\"chat\"]")).await;
+    assert_eq!(uses(&host.agent("toolbox"), chat(json!({}))).await["text"], "No.");
+}
+
+#[tokio::test]
+async fn mcp_refuses_a_foreign_page_and_a_flood_of_values() {
+    let host = Site::new().agent("echo", "echo", "public = true").start();
+    host.serves(1).await;
+    let call = async |origin: &str, values: usize| {
+        let params = json!({ "name": "echo", "arguments": { "data": { "list": vec![0; values] } } });
+        let body = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
+        let headers = [("origin", origin), ("accept", "application/json, text/event-stream"), http::V1[1]];
+        http::send("POST", &format!("{}/mcp", host.url), &headers, body).await.status
+    };
+    let statuses = [call(&host.url, 499_000).await, call(&host.url, 501_000).await, call("https://a.example", 1).await];
+    assert_eq!(statuses, [200, 413, 403]);
 }

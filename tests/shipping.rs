@@ -143,3 +143,69 @@ async fn calls_never_fail_while_versions_are_swapped() {
     };
     tokio::select! { () = swap => {}, () = call => {} }
 }
+
+#[tokio::test]
+async fn an_approval_covers_what_was_read_and_no_more() {
+    let (host, operator, deployer) = start(Site::new()).await;
+    let upload = async |key: &str, agent: &str, grant: &str| host.upload(key, agent, &version(1), grant).await.json();
+    let offer = async |grant: &str| upload(&deployer, "acme/orders", grant).await["version"].take();
+    assert_eq!(offer(REFUNDS).await["number"], 1);
+    assert_eq!(host.ask(&operator, "GET agents").await[0]["versions"][0]["asked"], json!([]));
+    host.ask(&deployer, "DELETE tenants/acme/agents/orders").await;
+    let with_secret = |place: &str| format!("{REFUNDS}{place} = {{ x = \"{{{{secret.key}}}}\" }}");
+    assert_eq!(offer(&with_secret("headers")).await["number"], 2);
+    assert_eq!(host.admin(&operator, "POST tenants/acme/agents/orders/approve?version=1", "").await.status, 409);
+    host.ask(&operator, "POST tenants/acme/agents/orders/approve?version=2").await;
+    assert_has(&offer(&with_secret("query")).await["changes"][0], "with the secret key in the parameter");
+
+    for path in ["v1/status/%2e%2e/%2e%2e/", "v1/status/../*", "v1/%2A", "v1/status\\\\..\\\\"] {
+        let refused = upload(&deployer, "acme/orders", &REFUNDS.replace("v1/refunds", path)).await;
+        assert_has(&refused["error"]["message"], "write the path plainly");
+    }
+    // The operator takes the approval back.
+    upload(&operator, "acme/orders?approve=true", "").await;
+    assert_eq!(host.ask(&deployer, "POST tenants/acme/agents/orders/rollback").await["version"]["status"], "waiting");
+}
+
+#[tokio::test]
+async fn a_removed_version_counts_as_storage_while_a_task_pins_it() {
+    let quota = format!("[tenants.acme.quotas]\nstorage = {}", wasm("probe").len() + wasm("echo").len() / 2);
+    let (host, _, deployer) = start(Site::new().config(&quota)).await;
+    host.upload(&deployer, "acme/agent", &wasm("probe"), "").await;
+    let paused = host.agent("acme/agent").with_key(&deployer).send(steps(json!([{ "do": "ask" }]))).await;
+    host.ask(&deployer, "DELETE tenants/acme/agents/agent").await;
+    eventually("it is refunded", async || host.upload(&deployer, "acme/agent", &version(1), "").await.status == 200)
+        .await;
+    pause(500).await;
+    assert_has(host.upload(&deployer, "acme/other", &wasm("echo"), "").await.text, "storage");
+    host.agent("acme/agent").with_key(&deployer).on("CancelTask", &paused).await.unwrap();
+    assert_eq!(host.upload(&deployer, "acme/other", &wasm("echo"), "").await.status, 200);
+}
+
+#[tokio::test]
+async fn a_tenant_cannot_outlast_a_ceiling_or_a_quota_from_its_folder() {
+    let site = Site::new().agent("acme/b", "echo", "public = true");
+    site.write("acme.toml", "quotas = { agents = 1 }");
+    site.words("tenant set acme acme.toml").await;
+    let host = site.start();
+    assert_completed(&host.agent("acme/b").send(text("hi")).await);
+    host.write("agents/acme/a.wasm", wasm("echo"));
+    host.logs("agents = 1").await;
+
+    host.write("acme.toml", "public = false");
+    let keep_changing = async {
+        loop {
+            host.write("agents/acme/next", "public = true");
+            std::fs::rename(host.path("agents/acme/next"), host.path("agents/acme/b.toml")).unwrap();
+            pause(10).await;
+        }
+    };
+    let lower = async {
+        host.words("tenant set acme acme.toml").await;
+        let answers = async || {
+            tokio::time::timeout(std::time::Duration::from_secs(2), host.agent("acme/b").try_send(text("hi"))).await
+        };
+        eventually("it is no longer public", async || !matches!(answers().await, Ok(Ok(_)))).await;
+    };
+    tokio::select! { () = keep_changing => {}, () = lower => {} }
+}

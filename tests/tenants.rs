@@ -242,6 +242,11 @@ async fn a_grant_in_a_tenants_folder_cannot_exceed_its_ceiling_or_leave_the_fold
         ("[[http]]\nurl = \"https://api.example.com/v1/a\"\nprivate = true", "(private)"),
         ("[[tools]]\nurl = \"https://tools.example.com/mcp\"\nallow = [\"a\"]", "POST https://tools.example.com/mcp"),
         ("[[peers]]\nurl = \"https://peer.example.com/a\"", "POST https://peer.example.com"),
+        ("[[http]]\nurl = \"https://api.example.com/v1/a\"\nquery = { _Method = \"DELETE\" }", "setting _Method"),
+        (
+            "[[http]]\nurl = \"https://api.example.com/v1/a\"\nheaders = { X_Original_URL = \"/\" }",
+            "setting x_original_url",
+        ),
         ("[llm]\nmodels = [\"big\"]", "the model big"),
         ("public = true", "public = true"),
         ("[llm]\ntokens = 200_001", "tokens from 200000 to 200001"),
@@ -342,4 +347,33 @@ async fn the_extended_card_says_what_the_host_enforces_and_names_no_secret() {
         assert_eq!(enforced["reaches"][0], "GET, HEAD https://api.example.com/v1/*");
     }
     assert!(!host.agent("echo").card().await.to_string().contains("api.example.com"));
+}
+
+#[tokio::test]
+async fn an_id_token_is_no_access_token() {
+    use base64::Engine;
+    use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+    use p256::ecdsa::signature::Signer;
+    let key = p256::ecdsa::SigningKey::from_slice(&[7; 32]).unwrap();
+    let point = key.verifying_key().to_sec1_point(false);
+    let [x, y] = [1, 33].map(|start| BASE64.encode(&point.as_bytes()[start..start + 32]));
+    let issuer = Upstream::start(move |seen| {
+        let (url, keys) =
+            (format!("http://{}", seen.header("host")), json!([{ "kty": "EC", "crv": "P-256", "x": x, "y": y }]));
+        Reply::body(json!({ "issuer": url, "jwks_uri": url, "keys": keys }).to_string())
+    });
+    let url = issuer.await.url;
+    let host = Site::with(&["echo"]).config(&format!("[oidc]\nissuer = \"{url}\"\naudience = \"app\"")).start();
+    for (kind, claim, is_accepted) in [("JWT", "nonce", false), ("at+jwt", "nonce", true), ("JWT", "jti", true)] {
+        let claims = json!({ "iss": url, "aud": "app", "sub": "a", "exp": 9_000_000_000u64, claim: "1" });
+        let signed =
+            [json!({ "alg": "ES256", "typ": kind }), claims].map(|part| BASE64.encode(part.to_string())).join(".");
+        let signature: p256::ecdsa::Signature = key.sign(signed.as_bytes());
+        let token = format!("{signed}.{}", BASE64.encode(signature.to_bytes()));
+        assert_eq!(
+            host.agent("echo").with_key(&token).try_send(text("hi")).await.is_ok(),
+            is_accepted,
+            "{kind} {claim}"
+        );
+    }
 }

@@ -213,6 +213,11 @@ impl Host {
         self.site
     }
 
+    pub fn open_files(&self) -> Vec<String> {
+        let links = fs::read_dir(format!("/proc/{}/fd", self.process.0.id())).unwrap();
+        links.filter_map(|link| Some(fs::read_link(link.ok()?.path()).ok()?.display().to_string())).collect()
+    }
+
     /// The most memory that the host has held, in MiB.
     pub fn peak_memory(&self) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.0.id())).unwrap();

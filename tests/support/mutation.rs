@@ -85,8 +85,8 @@ impl Mutator {
     pub fn json(&mut self, valid: &Value) -> Value {
         let (mut spoilt, mut places) = (valid.clone(), Vec::new());
         list_places(valid, String::new(), &mut places);
-        let elsewhere = valid.pointer(self.pick(&places)).unwrap().clone();
-        let (word, value) = (self.pick(WORDS), spoilt.pointer_mut(self.pick(&places)).unwrap());
+        let elsewhere = valid.pointer(self.pick(&places).as_str()).unwrap().clone();
+        let (word, value) = (self.pick(WORDS), spoilt.pointer_mut(self.pick(&places).as_str()).unwrap());
         *value = match (self.0.random_range(0..6), value.take()) {
             (0 | 1, Value::String(text)) => self.text(&text).into(),
             (0 | 1, Value::Number(_)) => {

@@ -4,6 +4,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Description, Version};
 
+/// Below an agent's URL. The second is from before 0.3.
+pub const PATHS: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
 const ONLY_V03: [&str; 5] =
     ["url", "preferredTransport", "protocolVersion", "supportsAuthenticatedExtendedCard", "security"];
 const ONLY_V1: [&str; 2] = ["supportedInterfaces", "securityRequirements"];

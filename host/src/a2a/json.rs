@@ -57,6 +57,21 @@ impl<'de> Deserialize<'de> for Json {
     }
 }
 
+/// About what `json` would take as a [`Value`]. That can be a hundred times its text, so too many values are refused.
+pub fn size_as_value(json: &str) -> Result<usize, String> {
+    const MAX_VALUES: usize = 500_000;
+    let (mut values, mut in_string, mut escaped) = (0, false, false);
+    for byte in json.bytes() {
+        values += usize::from(!in_string && matches!(byte, b',' | b'[' | b'{'));
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+    }
+    match values {
+        ..=MAX_VALUES => Ok(2 * json.len() + 256 * values),
+        _ => Err(format!("it has more than {MAX_VALUES} JSON values")),
+    }
+}
+
 /// Walks a value, with this many levels left.
 #[derive(Clone, Copy)]
 struct Nesting(u32);

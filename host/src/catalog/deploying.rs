@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::report::ShownVersion;
-use super::uploads::{Upload, Version, parse_grant};
+use super::uploads::{Removed, Upload, Version, parse_grant};
 use super::{Catalog, require_asks};
 use crate::a2a::{Error, ErrorKind, Result, Timestamp};
 use crate::ids::{AgentId, Digest, Tenant};
@@ -56,7 +56,7 @@ impl Upload {
             self.waiting = Some(number);
             return Ok((number, "approval-asked", detail));
         }
-        if !added.is_empty() {
+        if approved {
             self.approved = version.grant;
         }
         (self.live, self.waiting) = (Some(number), None);
@@ -100,11 +100,17 @@ impl Catalog {
         if !names.contains(id) {
             account.check_agents(names.len())?;
         }
-        account.check_storage(wasm.len())?;
+        let mut uploads = self.stored_uploads().await?;
+        uploads.retain(|other, _| other.tenant == id.tenant);
+        // A version that is no longer kept is charged no more, yet stays while a task pins it.
+        let is_kept = |digest| uploads.values().flat_map(|upload| &upload.versions).any(|kept| kept.digest == digest);
+        let pinned = self.store.pinned_components(&id.tenant).await?;
+        let uncharged: usize = pinned.into_iter().filter(|(digest, _)| !is_kept(*digest)).map(|(_, size)| size).sum();
+        account.check_storage(wasm.len() + uncharged)?;
         let text = match grant {
             Some(text) => text,
             None => {
-                let upload = self.stored_uploads().await?.remove(id).unwrap_or_default();
+                let upload = uploads.remove(id).unwrap_or_default();
                 upload.version(upload.live).map(|live| live.grant.clone()).unwrap_or_default()
             }
         };
@@ -169,6 +175,7 @@ impl Catalog {
                 || ErrorKind::NotFound.error(format!("\"{id}\" has no such earlier version; the last {KEEP} are kept"));
             upload.versions.iter().rfind(fits).map(|version| version.number).ok_or_else(none)
         };
+        self.tenants.account(&id.tenant).check_storage(0)?;
         let (number, name) = (self.require_loadable(id, choose).await?, id.clone());
         self.change(id, by, move |upload, settings| upload.offer(number, &name, settings, false, "rolled-back")).await
     }
@@ -210,7 +217,8 @@ impl Catalog {
         let (agent, terms) = (id.clone(), settings.clone());
         let write = self.store.change_records(&id.tenant, by, move |records| {
             let name = agent.name.as_str();
-            let before: Upload = records.get(name)?.unwrap_or_default();
+            let Removed(last_number) = records.get(name)?.unwrap_or(Removed(0));
+            let before = records.get(name)?.unwrap_or(Upload { last_number, ..Upload::default() });
             let mut after = before.clone();
             let (number, action, detail) = match change(&mut after, &terms) {
                 _ if before.versions.is_empty() && after.versions.is_empty() => return Ok(Err(no_upload(&agent))),
@@ -220,7 +228,12 @@ impl Catalog {
             after.trim();
             let size = |upload: &Upload| upload.versions.iter().map(Version::stored_size).sum::<i64>();
             records.charge(size(&after) - size(&before));
-            if after.versions.is_empty() { records.remove::<Upload>(name) } else { records.put(name, &after) }?;
+            if after.versions.is_empty() {
+                records.remove::<Upload>(name)?;
+                records.put(name, &Removed(after.last_number))?;
+            } else {
+                records.put(name, &after)?;
+            }
             records.audit(action, name, format!("{detail:.4000}"))?;
             Ok(Ok((number, before, after)))
         });

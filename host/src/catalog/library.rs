@@ -1,6 +1,6 @@
 //! Components by digest: stored once, compiled once, and in memory only while they are called.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 
 use crate::a2a::Description;
 use crate::ids::Digest;
-use crate::sandbox::{Program, Sandbox};
+use crate::sandbox::{Program, Sandbox, loaded_programs};
 use crate::store::Store;
 
 pub struct Component {
@@ -36,13 +36,21 @@ pub struct Library {
     pub sandbox: Sandbox,
     store: Arc<Store>,
     held: Mutex<HashMap<Digest, Weak<Code>>>,
+    /// In the order in which they are considered for unloading.
+    loaded: Mutex<VecDeque<Weak<Code>>>,
     /// Held for writing while pruning, so that nothing is removed just as it comes back into use.
     pruning: tokio::sync::RwLock<()>,
 }
 
 impl Library {
     pub fn new(sandbox: Sandbox, store: Arc<Store>) -> Arc<Self> {
-        Arc::new(Self { sandbox, store, held: Mutex::default(), pruning: tokio::sync::RwLock::default() })
+        Arc::new(Self {
+            sandbox,
+            store,
+            held: Mutex::default(),
+            loaded: Mutex::default(),
+            pruning: tokio::sync::RwLock::default(),
+        })
     }
 
     /// Checks, compiles and stores a component, unless that was done before.
@@ -57,11 +65,11 @@ impl Library {
             }
             _ => {
                 let program = Arc::new(self.sandbox.compile(digest, &wasm).await?);
-                let json = self.sandbox.describe(program.clone()).await.context("its `describe` failed")?;
+                let json = self.sandbox.describe(program).await.context("its `describe` failed")?;
                 let description =
                     Description::parse(&json).context("its `describe` returned an invalid description")?;
                 self.store.put_component(digest, wasm, json).await?;
-                *code.program.lock() = Some(program);
+
                 description
             }
         };
@@ -91,7 +99,23 @@ impl Library {
                 Box::pin(self.sandbox.compile(code.digest, &wasm)).await?
             }
         };
+        self.make_room_for(code);
         Ok(code.program.lock().insert(Arc::new(program)).clone())
+    }
+
+    /// One that was called since it was last considered gets a second chance.
+    fn make_room_for(&self, code: &Arc<Code>) {
+        let (mut loaded, most) = (self.loaded.lock(), loaded_programs());
+        while loaded.len() >= most
+            && let Some(oldest) = loaded.pop_front()
+        {
+            match oldest.upgrade() {
+                Some(code) if code.used.swap(false, Relaxed) => loaded.push_back(oldest),
+                Some(code) => drop(code.program.lock().take()),
+                None => {}
+            }
+        }
+        loaded.push_back(Arc::downgrade(code));
     }
 
     /// Unloads what was not called since the last time, and removes what no agent or task needs any more.
@@ -102,6 +126,7 @@ impl Library {
         for idle in held.iter().filter(|code| !code.used.swap(false, Relaxed)) {
             idle.program.lock().take();
         }
+        self.loaded.lock().retain(|code| code.upgrade().is_some_and(|code| code.program.lock().is_some()));
         let kept = self.store.prune_components(held.iter().map(|code| code.digest).chain(uploaded).collect()).await?;
         Ok(block_in_place(|| self.sandbox.keep_compiled(&kept))?)
     }

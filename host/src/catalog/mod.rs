@@ -157,7 +157,7 @@ impl Catalog {
         self.end_loading(id, Provenance::Folder, Some(Next { component, grant, settings }), None);
     }
 
-    fn serving(&self, id: &AgentId) -> Option<Arc<Agent>> {
+    pub fn serving(&self, id: &AgentId) -> Option<Arc<Agent>> {
         self.entries.read().get(id)?.serving.clone()
     }
 
@@ -195,6 +195,15 @@ impl Catalog {
             }
         }
         self.changed.notify_waiters();
+    }
+
+    /// Has its callers wait for its next load.
+    fn hold_back(&self, agent: &Arc<Agent>) {
+        if let Some(entry) = self.entries.write().get_mut(&agent.id)
+            && entry.serving.take_if(|current| Arc::ptr_eq(current, agent)).is_some()
+        {
+            entry.loading = true;
+        }
     }
 
     fn withdraw(&self, id: &AgentId, provenance: Provenance, problem: Option<String>) {

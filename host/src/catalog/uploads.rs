@@ -28,6 +28,14 @@ impl Record for Upload {
     const KIND: &str = "agent";
 }
 
+/// The last version number of an agent that was removed. No number is used twice, as approvals name them.
+#[derive(Deserialize, Serialize)]
+pub struct Removed(pub u32);
+
+impl Record for Removed {
+    const KIND: &str = "removed agent";
+}
+
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 pub struct Version {
     pub number: u32,

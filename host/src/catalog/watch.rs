@@ -28,6 +28,9 @@ const RESCAN: Duration = Duration::from_millis(400);
 /// A writer that has been silent this long is taken to have finished.
 const WRITER_PATIENCE: Duration = Duration::from_secs(30);
 
+/// A tenant that keeps changing its files must not thereby keep an old ceiling.
+const OLD_CEILING_PATIENCE: Duration = Duration::from_secs(2);
+
 #[derive(Default)]
 struct Signals {
     changed: Notify,
@@ -78,6 +81,8 @@ struct Watch {
     applied: HashMap<AgentId, Applied>,
     /// Changes that one scan has seen. None is a removal.
     unsettled: HashMap<AgentId, Option<Source>>,
+    /// Since when each has been served under settings that were replaced.
+    outdated: HashMap<AgentId, Instant>,
     reported: BTreeSet<String>,
 }
 
@@ -100,6 +105,7 @@ impl Catalog {
             watched: HashMap::new(),
             applied: HashMap::new(),
             unsettled: HashMap::new(),
+            outdated: HashMap::new(),
             reported: BTreeSet::new(),
         };
         watch.listen(watch.folder.clone());
@@ -160,7 +166,21 @@ impl Watch {
         self.reported = problems;
     }
 
+    fn hold_back_outdated(&mut self) {
+        let before = std::mem::take(&mut self.outdated);
+        let served =
+            self.applied.keys().filter(|id| !id.tenant.is_operator()).filter_map(|id| self.catalog.serving(id));
+        for agent in served.filter(|agent| !Arc::ptr_eq(&agent.settings, &agent.account.settings())) {
+            let since = before.get(&agent.id).copied().unwrap_or_else(Instant::now);
+            self.outdated.insert(agent.id.clone(), since);
+            if since.elapsed() > OLD_CEILING_PATIENCE {
+                self.catalog.hold_back(&agent);
+            }
+        }
+    }
+
     fn apply(&mut self, scan: Scan) {
+        self.hold_back_outdated();
         self.report(scan.problems);
         self.watched.retain(|folder, _| *folder == self.folder || scan.tenant_folders.contains(folder));
         scan.tenant_folders.into_iter().for_each(|folder| self.listen(folder));
@@ -207,7 +227,12 @@ async fn load(catalog: Arc<Catalog>, loader: Arc<Loader>, id: AgentId, source: S
             if let Err(error) = catalog.tenants.imply(&id.tenant).await {
                 tracing::error!(tenant = %id.tenant, %error, "cannot record a tenant");
             }
-            let before = catalog.names_in(&id.tenant).iter().take_while(|other| **other != id).count();
+            // Those that are served keep their places. Among the rest, the first by name get theirs.
+            let counts = |other: &&AgentId| match catalog.serving(other) {
+                Some(_) => **other < id || (**other > id && serving.is_none()),
+                None => **other < id && serving.is_none(),
+            };
+            let before = catalog.names_in(&id.tenant).iter().filter(counts).count();
             catalog.tenants.account(&id.tenant).check_agents(before)?;
         }
         loader.grant(&id, &source, &settings).await

@@ -18,8 +18,8 @@ const MAX_REDIRECTS: usize = 5;
 pub struct Remote {
     /// The agent's URL, or its card's
     url: String,
-    /// A key or token, sent as `Authorization: Bearer`
-    #[arg(long, global = true, env = "AGENTYARD_KEY", hide_env_values = true)]
+    /// A key or token, sent as `Authorization: Bearer` [default: AGENTYARD_KEY, for the host in AGENTYARD_URL]
+    #[arg(long, global = true)]
     key: Option<String>,
     /// A further header, as `Name: value`
     #[arg(long = "header", short = 'H', global = true, value_name = "HEADER")]
@@ -33,10 +33,8 @@ impl Remote {
     pub async fn connect(&self) -> anyhow::Result<A2aClient> {
         let url = Url::parse(&self.url).ok().filter(Url::has_host);
         let url = url.with_context(|| format!("{:?} is not a URL like http://127.0.0.1:8080/agents/echo", self.url))?;
-        let mut headers = HeaderMap::new();
-        for line in
-            self.headers.iter().cloned().chain(self.key.iter().map(|key| format!("Authorization: Bearer {key}")))
-        {
+        let (key, mut headers) = (self.key.clone().or_else(|| exported_key(&url)), HeaderMap::new());
+        for line in self.headers.iter().cloned().chain(key.iter().map(|key| format!("Authorization: Bearer {key}"))) {
             let parse = |(name, value): (&str, &str)| {
                 Some((HeaderName::try_from(name.trim()).ok()?, HeaderValue::try_from(value.trim()).ok()?))
             };
@@ -48,6 +46,19 @@ impl Remote {
         let transport = Following { client: Direct::new(client_tls(&self.ca)?), given: url, headers };
         A2aClient::discover(Arc::new(transport), &self.url).await.with_context(|| format!("cannot reach {}", self.url))
     }
+}
+
+/// That key may administer its own host, so no other gets it. With no `AGENTYARD_URL`, its host is on this machine.
+fn exported_key(url: &Url) -> Option<String> {
+    let key = std::env::var("AGENTYARD_KEY").ok()?;
+    let is_its_host = match std::env::var("AGENTYARD_URL") {
+        Ok(home) => Url::parse(&home).is_ok_and(|home| home.origin() == url.origin()),
+        Err(_) => url.authority().parse().is_ok_and(|authority| crate::server::is_loopback_name(&authority)),
+    };
+    if !is_its_host {
+        eprintln!("AGENTYARD_KEY is not sent, as AGENTYARD_URL does not name this host.");
+    }
+    is_its_host.then_some(key)
 }
 
 /// Follows redirects, but takes the user's headers to no other origin.

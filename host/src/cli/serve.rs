@@ -16,7 +16,7 @@ use crate::catalog::{Layout, Loader};
 use crate::ids::Tenant;
 use crate::policy::{Config, PublicUrl};
 use crate::server::{Certificate, Server, Signer, listen};
-use crate::store::{Purpose, Store};
+use crate::store::Purpose;
 use crate::telemetry::{export_spans, flush_spans};
 
 /// For handing this host's turns over, and for its last spans.
@@ -76,7 +76,7 @@ pub async fn serve(config: Config, layout: Layout, compiled: PathBuf) -> anyhow:
         .with_context(|| format!("cannot read the agents' folder {}", config.agents.display()))?;
     catalog.follow_uploads().await?;
     let service = host.start_service();
-    announce(&config, address, &host.store).await;
+    announce(&config, address, &host).await;
     let server = Server::new(config.clone(), address, host.store.clone(), catalog.clone(), service.clone(), signer);
     tokio::spawn(listen(socket, server, certificate));
 
@@ -105,14 +105,15 @@ async fn bind(address: &str) -> anyhow::Result<TcpListener> {
     Ok(socket.listen(BACKLOG)?)
 }
 
-async fn announce(config: &Config, address: SocketAddr, store: &Store) {
+async fn announce(config: &Config, address: SocketAddr, Host { store, catalog, .. }: &Host) {
     if !address.ip().is_loopback() && config.public_url.is_none() {
         tracing::warn!("cards will name this machine's own address; if callers use another, set --public-url");
     }
     let scheme = if config.tls.is_some() { "https" } else { "http" };
     let own = format!("{scheme}://{address}");
     // A server's output is often collected with its log, which must hold no credential.
-    let is_private = std::io::stdout().is_terminal() || (address.ip().is_loopback() && config.public_url.is_none());
+    let is_a_trial = address.ip().is_loopback() && config.public_url.is_none() && !catalog.tenants.is_guarded();
+    let is_private = std::io::stdout().is_terminal() || is_a_trial;
     let link = if is_private { super::console::link(store, config, &own, &Tenant::OPERATOR).await.ok() } else { None };
     let link = link.unwrap_or_else(|| "`agentyard console` prints a link that signs you in".into());
     // Nobody may be reading.

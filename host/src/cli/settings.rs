@@ -58,6 +58,12 @@ impl Settings {
         }
     }
 
+    /// Whether the command line itself names a store.
+    pub fn has_store_flag(&self) -> bool {
+        let exported = Self::from_environment();
+        self.data != exported.data || self.database_url != exported.database_url
+    }
+
     pub fn load(&self) -> anyhow::Result<Config> {
         let file =
             self.config.as_deref().or(Some(Path::new(DEFAULT_FILE)).filter(|file| file.symlink_metadata().is_ok()));

@@ -31,8 +31,11 @@ pub enum Source {
 }
 
 impl SourceArgs {
+    fn means_the_api(&self) -> bool {
+        self.api.is_given() && !self.settings.has_store_flag()
+    }
     pub async fn open(self) -> anyhow::Result<Source> {
-        if self.api.is_given() {
+        if self.means_the_api() {
             return Ok(Source::Api(self.api));
         }
         Ok(Source::Store(self.settings.open_existing().await?.into(), self.settings.load()?.into()))
@@ -41,7 +44,7 @@ impl SourceArgs {
     /// For what may be set up before the host first starts.
     pub async fn open_or_create(self) -> anyhow::Result<Source> {
         let config = self.settings.load()?;
-        if !self.api.is_given() && !has_store(&config) {
+        if !self.means_the_api() && !has_store(&config) {
             open_store(&config, Purpose::Command).await?;
             eprintln!("Made a new store in {}.", config.data.display());
         }

@@ -14,7 +14,6 @@ use serde_json::value::RawValue;
 use super::{Error, Transport, events};
 use crate::a2a::{self, ListRequest, Method, SendRequest, StreamResponse, Task, TaskPage, TaskRequest, Version, v03};
 
-const CARD_PATHS: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 const POLL: Duration = Duration::from_millis(500);
@@ -67,7 +66,7 @@ impl A2aClient {
     /// `url` is the agent's base, or its card.
     pub async fn discover(transport: Arc<dyn Transport>, url: &str) -> Result<Self> {
         let base = url.trim_end_matches('/');
-        let below = CARD_PATHS.iter().filter(|_| !base.ends_with(".json")).map(|path| format!("{base}{path}"));
+        let below = a2a::card::PATHS.iter().filter(|_| !base.ends_with(".json")).map(|path| format!("{base}{path}"));
         let mut first_problem = None;
         for candidate in below.chain([url.to_owned()]) {
             let response = transport.send(Verb::GET, &candidate, headers(Version::V1), Vec::new()).await?;

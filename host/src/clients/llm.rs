@@ -168,8 +168,10 @@ impl Answer {
         // A server that cannot stream sends the whole message.
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
         let text = |value: &'a Value| value.as_str().unwrap_or_default();
-        let mut bytes =
-            ["content", "reasoning", "reasoning_content"].map(|key| text(&delta[key]).len()).iter().sum::<usize>();
+        let mut bytes = ["content", "refusal", "reasoning", "reasoning_content"]
+            .map(|key| text(&delta[key]).len())
+            .iter()
+            .sum::<usize>();
         for call in delta["tool_calls"].as_array().into_iter().flatten() {
             // Some servers give no index, and each call whole.
             let index = call["index"].as_u64().unwrap_or(self.calls.len() as u64);
@@ -183,8 +185,10 @@ impl Answer {
             bytes += text(&call["function"]["arguments"]).len();
         }
         self.guessed_tokens += (bytes / BYTES_PER_TOKEN).max(bytes.min(1)) as u64;
-        self.text += text(&delta["content"]);
-        text(&delta["content"])
+        // A model that declines says why in a field of its own.
+        let said = text(&delta[if text(&delta["refusal"]).is_empty() { "content" } else { "refusal" }]);
+        self.text += said;
+        said
     }
 
     pub fn is_whole(&self) -> bool {

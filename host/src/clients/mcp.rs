@@ -23,7 +23,10 @@ use super::{Error, Transport, events};
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
-pub struct McpClient(RunningService<RoleClient, ()>);
+pub struct McpClient {
+    service: RunningService<RoleClient, ()>,
+    tools: tokio::sync::OnceCell<Vec<Tool>>,
+}
 
 impl McpClient {
     /// Speaks the current revision, or else one of those that begin with a handshake.
@@ -36,18 +39,26 @@ impl McpClient {
         };
         let carrier = StreamableHttpClientTransport::with_client(Carrier(transport), config);
         match serve_client_with_lifecycle((), carrier, lifecycle).await {
-            Ok(service) => Ok(Self(service)),
+            Ok(service) => Ok(Self { service, tools: Default::default() }),
             Err(ClientInitializeError::TransportError { error, .. }) => Err(own_error(error)),
             Err(other) => Err(Error::Protocol(format!("the MCP handshake failed: {:.300}", other.to_string()))),
         }
     }
 
     pub async fn tools(&self) -> Result<Vec<Tool>, Error> {
-        Ok(self.0.list_all_tools().await?)
+        Ok(self.tools.get_or_try_init(|| self.service.list_all_tools()).await?.clone())
+    }
+
+    /// In the current revision a tool's schema can ask for arguments in headers too, which `rmcp` learns from the list.
+    pub async fn prepare_to_call(&self) -> Result<(), Error> {
+        match self.service.peer_info().is_some_and(|server| server.protocol_version == ProtocolVersion::LATEST) {
+            true => self.tools().await.map(drop),
+            false => Ok(()),
+        }
     }
 
     pub async fn call(&self, name: String, arguments: JsonObject) -> Result<CallToolResult, Error> {
-        match self.0.call_tool_once(CallToolRequestParams::new(name).with_arguments(arguments)).await? {
+        match self.service.call_tool_once(CallToolRequestParams::new(name).with_arguments(arguments)).await? {
             CallToolResponse::Complete(result) => Ok(result),
             _ => Err(Error::Protocol("the tool asked for input, which this client cannot give".into())),
         }
@@ -96,7 +107,15 @@ impl Carrier {
         let status = response.status();
         let session = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(String::from);
         if status.is_success() && events::is_stream(&response) {
-            return Ok(StreamableHttpPostResponse::Sse(SseStream::new(response.into_body()).boxed(), session));
+            let checked = |event: Result<Sse, _>| {
+                let event = event?;
+                let size = events::check_size(event.data.as_deref().unwrap_or_default());
+                size.map(|()| event).map_err(|problem| sse_stream::Error::Body(problem.into()))
+            };
+            return Ok(StreamableHttpPostResponse::Sse(
+                SseStream::new(response.into_body()).map(checked).boxed(),
+                session,
+            ));
         }
         let mut text = events::text(response.into_body()).await?;
         if status.is_success() && (message.get("id").is_none() || message.get("method").is_none()) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use bytes::Bytes;
@@ -25,7 +25,8 @@ impl Blanker {
     pub fn new<'a>(secrets: impl Iterator<Item = &'a String>) -> Self {
         // Case is ignored because header names are lower-cased, and percent escapes come in both cases.
         let finder =
-            AhoCorasick::builder().ascii_case_insensitive(true).build(secrets.flat_map(|secret| spellings(secret)));
+                        // The default kind takes a thousand times the patterns' size.
+            AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).ascii_case_insensitive(true).build(secrets.flat_map(|secret| spellings(secret)));
         Self(Arc::new(finder.expect("secrets are small")))
     }
 

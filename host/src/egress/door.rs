@@ -16,34 +16,10 @@ use super::outlet::failure;
 use super::secrets::{Holder, Secrets};
 use super::{Body, Failure, Outlet, Permit, Refusal};
 use crate::ids::Name;
-use crate::policy::{Grant, HttpRule, Target};
+use crate::policy::{Grant, HttpRule, Target, is_steering};
 
-/// Headers that belong to the connection, or that make some servers act on another host, path or method.
-const DROPPED_HEADERS: &[&str] = &[
-    "connection",
-    "forwarded",
-    "host",
-    "http2-settings",
-    "keep-alive",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-    "x-host",
-    "x-http-host-override",
-    "x-http-method",
-    "x-http-method-override",
-    "x-method-override",
-    "x-original-host",
-    "x-original-method",
-    "x-original-uri",
-    "x-original-url",
-    "x-rewrite-url",
-];
 /// What an audit record keeps of a URL.
-const MAX_AUDITED_URL: usize = 500;
+pub(super) const MAX_AUDITED_URL: usize = 500;
 
 /// The turn on whose behalf requests are sent.
 #[async_trait]
@@ -170,16 +146,14 @@ fn size_of_headers(headers: &HeaderMap) -> usize {
 }
 
 fn outgoing_headers(own: &HeaderMap, rule: &HttpRule, secrets: Option<&Secrets>) -> Result<HeaderMap, Failure> {
-    let is_dropped = |name: &str| {
-        // CGI-style servers read `_` as `-`.
-        let name = name.replace('_', "-");
-        DROPPED_HEADERS.contains(&name.as_str())
-            || name.starts_with("x-forwarded-")
+    let is_dropped = |header: &http::HeaderName| {
+        let name = header.as_str().replace('_', "-");
+        is_steering(header)
             || rule.headers.iter().any(|(set, _)| set.as_str().replace('_', "-") == name)
             // Ranges would fetch an echoed secret in pieces too small to recognise.
             || (secrets.is_some() && name.ends_with("range") && name != "content-range")
     };
-    let kept = own.iter().filter(|(name, _)| !is_dropped(name.as_str()));
+    let kept = own.iter().filter(|(name, _)| !is_dropped(name));
     let mut headers: HeaderMap = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
     if secrets.is_some() {
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));

@@ -3,6 +3,7 @@
 use http::Method;
 use url::Host;
 
+use super::door::MAX_AUDITED_URL;
 use crate::policy::{Grant, HttpRule, Reach, Target, UrlPattern};
 
 pub struct Permit {
@@ -28,11 +29,12 @@ impl Permit {
     pub(super) fn under_grant(grant: &Grant, method: Method, target: Target) -> Result<(Self, &HttpRule), Refusal> {
         match grant.http_rule(&method, &target) {
             Some(rule) => Ok((Self { method, target, reach: rule.reach }, rule)),
-            None => Err(Refusal {
-                reason: "no [[http]] rule allows this request".into(),
+            None => {
                 // A `*` that the guest wrote must not turn into a wildcard in the operator's grant.
-                remedy: HttpRule::to_toml(&target.without_query().replace('*', "%2A"), &[method.as_str()]),
-            }),
+                let url = Some(target.without_query()).filter(|url| url.len() <= MAX_AUDITED_URL && !has_star(url));
+                let remedy = url.map(|url| HttpRule::to_toml(url, &[method.as_str()])).unwrap_or_default();
+                Err(Refusal { reason: "no [[http]] rule allows this request".into(), remedy })
+            }
         }
     }
 
@@ -54,6 +56,10 @@ impl Permit {
         };
         Ok(Self { method: Method::POST, target, reach })
     }
+}
+
+fn has_star(url: &str) -> bool {
+    percent_encoding::percent_decode_str(url).any(|byte| byte == b'*')
 }
 
 /// A name is judged again, by what it resolves to, each time that it is dialled.

@@ -13,6 +13,9 @@ use crate::policy::Template;
 
 const FRESH_FOR: Duration = Duration::from_millis(500);
 
+/// Finding them in responses takes a hundred times their size.
+const MAX_TOGETHER: usize = 32 << 10;
+
 /// Whose secrets a rule names.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Holder {
@@ -53,6 +56,11 @@ impl SecretCache {
         let (read, mut values) = (Instant::now(), HashMap::new());
         for name in &wanted.1 {
             values.extend(sponsor.secret(wanted.0, name).await?.map(|value| (name.clone(), value)));
+        }
+        if values.values().map(String::len).sum::<usize>() > MAX_TOGETHER {
+            return Err(Failure::Refused(Refusal::new(format!(
+                "the grant's secrets hold more than {MAX_TOGETHER} bytes"
+            ))));
         }
         let unchanged = cached.map(|(_, secrets)| secrets).filter(|secrets| secrets.values == values);
         let secrets = unchanged.unwrap_or_else(|| Arc::new(Secrets { blanker: Blanker::new(values.values()), values }));

@@ -10,6 +10,40 @@ use serde::Deserialize;
 use super::{Reach, Target, Template, UrlPattern};
 use crate::ids::Name;
 
+/// Headers that belong to the connection, or that make some servers act on another host, path or method.
+const STEERING_HEADERS: &[&str] = &[
+    "connection",
+    "forwarded",
+    "host",
+    "http2-settings",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "x-host",
+    "x-http-host-override",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+    "x-original-host",
+    "x-original-method",
+    "x-original-uri",
+    "x-original-url",
+    "x-rewrite-url",
+];
+
+/// Rails, Laravel and Express can take the method from this key of the query.
+const METHOD_KEY: &str = "_method";
+
+pub fn is_steering(header: &HeaderName) -> bool {
+    // CGI-style servers read `_` as `-`.
+    let name = header.as_str().replace('_', "-");
+    STEERING_HEADERS.contains(&name.as_str()) || name.starts_with("x-forwarded-")
+}
+
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenRule")]
 #[schemars(with = "WrittenRule")]
@@ -87,8 +121,7 @@ impl HttpRule {
             && [Reach::Public, self.reach].contains(&other.reach)
     }
     pub fn allows(&self, method: &Method, target: &Target) -> bool {
-        // Rails, Laravel and Express can take the method from the query.
-        let mut overrides = target.url().query_pairs().filter(|(key, _)| key.eq_ignore_ascii_case("_method"));
+        let mut overrides = target.url().query_pairs().filter(|(key, _)| key.eq_ignore_ascii_case(METHOD_KEY));
         self.methods.0.contains(method)
             && self.url.matches(target)
             && overrides
@@ -100,8 +133,21 @@ impl HttpRule {
         format!("[[http]]\nurl = {}\nmethods = {}\n", toml::Value::from(url), toml::Value::from(methods.to_vec()))
     }
 
+    /// What it sets that could take a request beyond its URL and methods.
+    pub(super) fn steering(&self) -> impl Iterator<Item = &str> {
+        let headers = self.headers.iter().filter(|(name, _)| is_steering(name)).map(|(name, _)| name.as_str());
+        headers.chain(self.query.keys().map(String::as_str).filter(|key| key.eq_ignore_ascii_case(METHOD_KEY)))
+    }
+
     pub fn secrets(&self) -> impl Iterator<Item = &Name> {
-        self.headers.iter().map(|(_, value)| value).chain(self.query.values()).flat_map(Template::secrets)
+        self.placed_secrets().map(|(name, ..)| name)
+    }
+
+    /// Each with the kind and the name of its place.
+    pub(super) fn placed_secrets(&self) -> impl Iterator<Item = (&Name, &str, &str)> {
+        let headers = self.headers.iter().map(|(name, value)| (value, "header", name.as_str()));
+        let places = headers.chain(self.query.iter().map(|(key, value)| (value, "parameter", key.as_str())));
+        places.flat_map(|(value, kind, place)| value.secrets().map(move |name| (name, kind, place)))
     }
 }
 

@@ -18,7 +18,7 @@ pub use address::Reach;
 pub use canned::{CannedFault, CannedResponse};
 pub use config::{Config, HostLimits, PublicUrl, TlsFiles};
 pub use grant::{Grant, Limits, Mount, MountSource, StateScope};
-pub use http_rule::{HttpRule, Methods};
+pub use http_rule::{HttpRule, Methods, is_steering};
 pub use services::{AgentPattern, LlmGrant, LocalPeer, Model, Peer, PeerPlace, RemotePeer, ToolServer, require_models};
 pub use target::Target;
 pub use template::Template;

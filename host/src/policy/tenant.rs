@@ -167,6 +167,7 @@ impl TenantSettings {
                 true => " (for a tool server, or all of a peer's origin)",
             };
             excess.extend((!allowed).then(|| format!("{method} {}{note}", rule.url)));
+            excess.extend(rule.steering().map(|name| format!("setting {name}, which no tenant may")));
         }
         if excess.is_empty() {
             return Ok(());

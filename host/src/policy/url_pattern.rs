@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Host;
 
@@ -54,6 +55,11 @@ impl UrlPattern {
             return Err("a host is exact, or like *.example.com".into());
         }
         let example = Target::parse(&format!("{scheme}://{authority}{path}"))?;
+        // Whoever approves a rule reads it as it is written.
+        let is_as_written = percent_decode_str(path).eq(percent_decode_str(example.url().path())) || path.is_empty();
+        if !is_as_written || path.to_lowercase().contains("%2a") {
+            return Err("write the path plainly, with no . or .. segment, backslash or %2A".into());
+        }
         if below.is_some() && example.url().domain().is_none() {
             return Err("*. must be followed by a name".into());
         }

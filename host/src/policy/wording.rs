@@ -13,7 +13,8 @@ pub enum Reader {
 }
 
 fn terms(rule: &HttpRule, reader: Reader) -> String {
-    let secrets = rule.secrets().filter(|_| reader == Reader::Owner).map(|name| format!(", with the secret {name}"));
+    let secrets = rule.placed_secrets().filter(|_| reader == Reader::Owner);
+    let secrets = secrets.map(|(name, kind, place)| format!(", with the secret {name} in the {kind} {place:?}"));
     secrets.chain((rule.reach == Reach::Private).then(|| ", at private addresses too".into())).collect()
 }
 
@@ -89,7 +90,8 @@ impl Grant {
         if ceiling.is_none_or(|ceiling| ceiling.http.is_none()) {
             add_new(|grant| grant.remote_services(Reader::Owner).collect());
             for rule in &self.http {
-                let has_secrets = |old: &HttpRule| rule.secrets().all(|name| old.secrets().any(|known| known == name));
+                let has_secrets =
+                    |old: &HttpRule| rule.placed_secrets().all(|new| old.placed_secrets().any(|known| known == new));
                 let is_new =
                     |method: &&_| !approved.http.iter().any(|old| old.covers(method, rule) && has_secrets(old));
                 let new = rule.methods.0.iter().filter(is_new);

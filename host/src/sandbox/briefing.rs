@@ -35,7 +35,7 @@ pub struct Conversation {
 
 impl Briefing {
     /// As `task.info` defines it.
-    pub(super) fn info(&self, message: &Message) -> String {
+    pub(super) fn info(&self, message: &Message, delay: std::time::Duration) -> String {
         #[derive(Serialize)]
         struct Info<'a> {
             #[serde(flatten)]
@@ -51,7 +51,7 @@ impl Briefing {
             "turn": self.turn,
             "caller": caller,
             "traceId": format!("{:032x}", self.trace_id),
-            "deadline": self.deadline,
+            "deadline": self.deadline.plus(delay),
             "acceptedOutputModes": self.accepted_output_modes,
             "extensions": self.extensions,
         });

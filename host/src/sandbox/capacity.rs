@@ -12,6 +12,9 @@ use crate::telemetry::Gauges;
 /// Initial memory is counted in Wasm pages.
 const PAGE: usize = 64 << 10;
 
+/// What a seat covers of an [image](super::image), beyond what its slot keeps.
+const PREPAID_IMAGE: usize = 11 * PAGE;
+
 /// Something that is taken at once or not at all.
 struct Stock(AtomicUsize);
 
@@ -54,8 +57,16 @@ impl Pool {
 
     fn of(sizes: Sizes) -> Self {
         let (growth, queue) = (Stock(sizes.growth.into()), Stock(sizes.queue.into()));
-        let parents = std::array::from_fn(|depth| Semaphore::new((sizes.slots >> (depth + 1)).max(1)));
+        let parents = std::array::from_fn(|depth| Semaphore::new(Self::parents_at(sizes, depth)));
         Self { sizes, slots: Semaphore::new(sizes.slots), parents, pages: Semaphore::new(sizes.pages), growth, queue }
+    }
+
+    fn parents_at(sizes: Sizes, depth: usize) -> usize {
+        (sizes.slots >> (depth + 1)).max(1)
+    }
+
+    fn has_memory_to_spare(&self) -> bool {
+        self.growth.0.load(Relaxed) > self.sizes.growth / 2
     }
 
     pub fn gauges(&self) -> Gauges {
@@ -86,15 +97,27 @@ pub struct Share {
 struct Needs {
     slots: u32,
     pages: u32,
-    parent_at: Option<usize>,
+    /// Its depth, and how many slots it counts as there.
+    parent: Option<(usize, u32)>,
 }
 
 impl Share {
-    pub(super) fn new(host: &Arc<Pool>) -> Arc<Self> {
-        // A quarter of everything stays out of any one agent's reach.
-        let most = |all: usize| (all / 4 * 3).max(all / 2).max(all.min(1));
+    /// Some of everything stays out of any one agent's reach.
+    pub(super) fn large(host: &Arc<Pool>) -> Arc<Self> {
+        let all_but = |all: usize, part: usize| (all - all.div_ceil(part)).max(all.min(1));
         let Sizes { slots, pages, growth, queue } = host.sizes;
-        let own = Pool::of(Sizes { slots: most(slots), pages: most(pages), growth: most(growth), queue: most(queue) });
+        let (slots, pages, growth, queue) =
+            (all_but(slots, 16), all_but(pages, 4), all_but(growth, 4), all_but(queue, 4));
+        Self::of(host, Sizes { slots, pages, growth, queue })
+    }
+
+    /// Only memory, and an eighth of it.
+    pub(super) fn small(host: &Arc<Pool>) -> Arc<Self> {
+        Self::of(host, Sizes { slots: 0, pages: 0, growth: host.sizes.growth / 8, queue: 0 })
+    }
+
+    fn of(host: &Arc<Pool>, sizes: Sizes) -> Arc<Self> {
+        let own = Pool::of(sizes);
         let (cpu, memory_quota) = (Semaphore::new(machine::cores()), usize::MAX.into());
         Arc::new(Self { own, host: host.clone(), cpu, memory_quota, instance_memory: 0.into() })
     }
@@ -108,14 +131,21 @@ impl Share {
     }
 
     fn needs(&self, program: &Program, parent_at: Option<usize>) -> Needs {
-        let pages = program.initial_memory.saturating_sub(KEPT_PER_SLOT).div_ceil(PAGE);
-        let parent_at = parent_at.filter(|depth| *depth < MAX_DEPTH);
-        Needs { slots: program.slots, pages: pages.min(self.own.sizes.pages) as u32, parent_at }
+        let (image, own) = (program.initial_memory.saturating_sub(KEPT_PER_SLOT), self.own.sizes);
+        // Once memory is short, newcomers wait until all that they could write to is free, and so cannot fail for it.
+        let on_credit = machine::counts_faults() && self.own.has_memory_to_spare() && self.host.has_memory_to_spare();
+        let pages = if on_credit { image.min(PREPAID_IMAGE) } else { image }.div_ceil(PAGE).min(own.pages);
+        // Parents must leave memory for their children too.
+        let weight = (pages * own.slots).div_ceil(own.pages.max(1)).max(program.slots as usize);
+        let parent = parent_at.filter(|depth| *depth < MAX_DEPTH);
+        let parent = parent.map(|depth| (depth, weight.min(Pool::parents_at(own, depth)) as u32));
+        Needs { slots: program.slots, pages: pages as u32, parent }
     }
 
-    fn gates(&self, Needs { slots, pages, parent_at }: Needs) -> impl Iterator<Item = (&Semaphore, u32)> {
-        let parents =
-            parent_at.into_iter().flat_map(|depth| [(&self.own.parents[depth], 1), (&self.host.parents[depth], 1)]);
+    fn gates(&self, Needs { slots, pages, parent }: Needs) -> impl Iterator<Item = (&Semaphore, u32)> {
+        let parents = parent
+            .into_iter()
+            .flat_map(|(depth, weight)| [(&self.own.parents[depth], weight), (&self.host.parents[depth], weight)]);
         let rest =
             [(&self.own.slots, slots), (&self.own.pages, pages), (&self.host.slots, slots), (&self.host.pages, pages)];
         parents.chain(rest).filter(|(_, count)| *count > 0)

@@ -51,7 +51,7 @@ pub struct Guest {
 impl Guest {
     pub fn store(engine: &Engine, run: Run, seat: &Seat, scratch: &std::path::Path) -> wasmtime::Result<Store<Self>> {
         let console = Console::new(&run);
-        let Run { grant, told, turn, journal, tree, halt, .. } = run;
+        let Run { program, grant, told, turn, journal, tree, halt } = run;
         let mut wasi = (!grant.files.is_empty()).then(|| wasi_builder(&console, &told));
         let files = wasi.as_mut().map(|wasi| Files::mount(&grant, scratch, wasi)).transpose()?.unwrap_or_default();
         let mut http = WasiHttpCtx::new();
@@ -59,7 +59,10 @@ impl Guest {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
 
-        let (fuel, limiter) = (grant.limits.fuel.min(tree.fuel.left()), Limiter::new(grant.limits.memory, seat, halt));
+        let (fuel, limiter) = (
+            grant.limits.fuel.min(tree.fuel.left()),
+            Limiter::new(grant.limits.memory, seat, program.initial_memory, halt),
+        );
         let guest = Self {
             table,
             wasi: wasi.as_mut().map(WasiCtxBuilder::build),

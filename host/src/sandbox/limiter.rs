@@ -24,8 +24,9 @@ pub struct Limiter {
 }
 
 impl Limiter {
-    pub fn new(limit: Size, seat: &Seat, halt: Arc<Halt>) -> Self {
-        Self { limit, used: 0, for_handles: 0, prepaid: seat.memory(), growth: seat.share.memory(), halt }
+    /// The `image` is paid for elsewhere.
+    pub fn new(limit: Size, seat: &Seat, image: usize, halt: Arc<Halt>) -> Self {
+        Self { limit, used: 0, for_handles: 0, prepaid: seat.memory().max(image), growth: seat.share.memory(), halt }
     }
 
     pub fn charge_handles(&mut self, bytes: usize) -> Result<(), Stop> {

@@ -7,6 +7,7 @@ mod console;
 mod convert;
 mod engine;
 mod guest;
+mod image;
 mod imports;
 pub mod journal;
 mod limiter;
@@ -30,6 +31,7 @@ pub use capacity::{Reservation, Seat, Share};
 pub use compile::compile_in_this_process;
 pub use imports::files::open_mount;
 pub use journal::Journal;
+pub use machine::loaded_programs;
 pub use program::Program;
 pub use replay::{ReplayFile, Verdict};
 pub use run::{Finished, Run};
@@ -89,7 +91,7 @@ impl Sandbox {
             linker: imports::link(&engine)?,
             compiler: Compiler::new(&engine, layout.reservation, compiled, limits)?,
             scheduler: Scheduler::start(&engine)?,
-            loading: Share::new(&pool),
+            loading: Share::large(&pool),
             pool,
             engine,
             scratch,
@@ -102,6 +104,11 @@ impl Sandbox {
 
     /// A claim on the host's capacity, for turns that should wait for each other and not for strangers.
     pub fn share(&self) -> Arc<Share> {
-        Share::new(&self.pool)
+        Share::large(&self.pool)
+    }
+
+    /// For those whom nobody answers for.
+    pub fn small_share(&self) -> Arc<Share> {
+        Share::small(&self.pool)
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use wasmtime::Store;
 
 use super::guest::{Guest, diagnose};
+use super::image::Image;
 use super::wit::Agent;
 use super::{Briefing, Conversation, Halt, Journal, Outcome, Program, Sandbox, Seat, Stop, Tree, Turn, convert};
 use crate::a2a::Message;
@@ -109,7 +110,7 @@ impl Sandbox {
             }
         };
         let share = seat.share.clone();
-        let work = Box::pin(Instance { store, _seat: seat }.run(program, halt.clone(), export));
+        let work = Box::pin(Instance { store, seat }.run(program, halt.clone(), export));
         self.scheduler.run(share, halt, work).await.unwrap_or_else(|| Finished::unstarted(Stop::HostFault))
     }
 }
@@ -117,7 +118,7 @@ impl Sandbox {
 /// Fields drop in order, so the pool has its slot back before the seat lets another turn in.
 struct Instance {
     store: Store<Guest>,
-    _seat: Seat,
+    seat: Seat,
 }
 
 impl Instance {
@@ -130,7 +131,7 @@ impl Instance {
         let result = tokio::select! {
             biased;
             stop = halt.stopped() => Err(stop.clone().into()),
-            result = call => result,
+                        result = Image::new(&program, &self.seat).charge_for(&halt, call) => result,
         };
         let left = self.store.get_fuel().unwrap_or(0);
         let guest = self.store.data_mut();

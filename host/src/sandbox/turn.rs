@@ -8,7 +8,7 @@ use http::{HeaderMap, Method};
 use serde::{Deserialize, Serialize};
 
 use super::Stop;
-use super::journal::{Conclusion, News, Step, checksum};
+use super::journal::{Conclusion, End, News, Step, checksum};
 use crate::a2a::{Artifact, ArtifactChunk, Message, Parts, State, Task, text_of};
 use crate::egress::Body;
 use crate::policy::StateScope;
@@ -99,6 +99,14 @@ pub enum Ending {
 impl Ending {
     pub fn state(self) -> State {
         if let Self::In(state) = self { state } else { State::Completed }
+    }
+}
+
+impl End {
+    pub fn new(grant: &crate::policy::Grant, result: &Result<Outcome, Stop>, fuel: u64) -> Box<Self> {
+        let (conclusion, by_host) =
+            (Conclusion::of(result), !matches!(result, Ok(_) | Err(Stop::Trap | Stop::Invalid(_))));
+        Box::new(Self { grant: grant.observable(), home: grant.home.clone(), conclusion, fuel, by_host })
     }
 }
 

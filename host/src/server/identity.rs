@@ -47,18 +47,24 @@ impl Server {
             return false;
         }
         let headers = &head.parts.headers;
-        let Some(authority) = head.authority().filter(is_loopback_name) else { return false };
-        let is_own_origin = |origin: &http::HeaderValue| {
-            let origin = origin.to_str().unwrap_or_default();
-            origin.split_once("://").is_some_and(|(_, rest)| authority == rest)
-                || self.config.cors.origins.iter().any(|listed| listed.0 == origin)
-        };
         self.address.ip().is_loopback()
+            && head.authority().is_some_and(|authority| is_loopback_name(&authority))
             && self.config.public_url.is_none()
             && !headers
                 .keys()
                 .any(|name| name.as_str().starts_with("x-forwarded-") || FORWARDING.contains(&name.as_str()))
-            && headers.get_all(header::ORIGIN).iter().all(is_own_origin)
+            && self.allows_origin(head)
+    }
+
+    /// False for a request from a page that is neither the host's own nor listed.
+    pub(super) fn allows_origin(&self, head: &Head) -> bool {
+        head.parts.headers.get_all(header::ORIGIN).iter().all(|origin| {
+            let origin = origin.to_str().unwrap_or_default();
+            let own = head.authority().filter(is_loopback_name).zip(origin.split_once("://"));
+            own.is_some_and(|(authority, (_, rest))| authority == rest)
+                || self.config.public_url.as_ref().is_some_and(|url| url.0.origin().ascii_serialization() == origin)
+                || self.config.cors.origins.iter().any(|listed| listed.0 == origin)
+        })
     }
 
     /// The agent whose own host name the request used.

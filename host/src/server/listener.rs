@@ -109,17 +109,16 @@ impl Listener {
                 None => respond(request).boxed(),
             }
         });
-        // Hyper's own timeout starts only once it knows which HTTP it is hearing.
-        let silent = async {
-            sleep(GREETING).await;
-            if asked.load(Relaxed) {
-                std::future::pending().await
+        let mut connection = std::pin::pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        // Hyper's own timeout starts only once it knows that it hears HTTP/1.1.
+        if timeout(GREETING, &mut connection).await.is_ok() || !asked.load(Relaxed) {
+            return;
+        }
+        while timeout(IDLE, &mut connection).await.is_err() {
+            if !asked.swap(false, Relaxed) {
+                // The answers that are under way still end as they would.
+                connection.as_mut().graceful_shutdown();
             }
-        };
-        tokio::select! {
-            biased;
-            _ = self.http.serve_connection(TokioIo::new(stream), service) => {}
-            () = silent => {}
         }
     }
 }

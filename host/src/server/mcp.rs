@@ -33,13 +33,23 @@ const SCHEME: &str = "agent://";
 
 impl Server {
     pub(super) async fn mcp(self: &Arc<Self>, head: &Head, payload: Payload) -> Result<Response> {
+        if !self.allows_origin(head) {
+            return Err(ErrorKind::Forbidden.error("this Origin is not the host's own, nor listed under [cors]"));
+        }
         let proof = self.prove(head, None).await?;
         if matches!(proof, Proof::None) && !self.catalog.agents().iter().any(|agent| agent.grant.public) {
             return Err(ErrorKind::Unauthenticated
                 .error("/mcp needs Authorization: Bearer KEY; `agentyard key create` makes one"));
         }
-        let body = self.read(payload, &self.bodies, 0, |body| Ok(Bytes::copy_from_slice(body))).await?;
-        // `prove` has judged the Host and the Origin.
+        let payer = self.payer(&proof);
+        let weigh = |body: &[u8]| {
+            let size = a2a::size_as_value(super::request::json_text(body)?);
+            let size =
+                size.map_err(|problem| ErrorKind::TooLarge.error(format!("the request is too large: {problem}")))?;
+            Ok((Bytes::copy_from_slice(body), payer.reserve(size).ok_or_else(|| a2a::Error::overloaded("memory"))?))
+        };
+        let (body, _memory) = self.read(payload, &payer, 0, weigh).await?;
+        // The Host and the Origin were judged above.
         let config = StreamableHttpServerConfig::default().disable_allowed_hosts().disable_allowed_origins();
         let config = config
             .with_legacy_session_mode(false)
@@ -49,7 +59,8 @@ impl Server {
         let service =
             StreamableHttpService::new(move || Ok(offer.clone()), Arc::new(NeverSessionManager::default()), config);
         let response = service.handle(http::Request::from_parts(head.parts.clone(), Full::new(body))).await;
-        Ok(response.map(|body| body.map_err(|never| match never {}).boxed_unsync()))
+        let (head, body) = response.map(|body| body.map_err(|never| match never {}).boxed_unsync()).into_parts();
+        Ok(Response::from_parts(head, super::held::hold(body, &payer)?))
     }
 }
 

@@ -24,6 +24,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use http::request::Parts;
 
+pub use identity::is_loopback_name;
 pub use listener::listen;
 pub use signing::{Signer, new_signing_key};
 pub use tls::Certificate;
@@ -35,7 +36,7 @@ use crate::ids::AgentId;
 use crate::policy::Config;
 use crate::sandbox::Share;
 use crate::store::Store;
-use crate::tasks::{Call, Reply, Service, Updates};
+use crate::tasks::{Call, Proof, Reply, Service, Updates};
 use crate::telemetry::Trace;
 
 pub struct Server {
@@ -45,8 +46,8 @@ pub struct Server {
     catalog: Arc<Catalog>,
     service: Arc<Service>,
     cards: Cards,
-    /// Pays for gRPC and MCP requests while they are read, as only the body names their agent.
-    bodies: Arc<Share>,
+    /// For callers with no credentials.
+    strangers: Arc<Share>,
 }
 
 /// A request's head, and the local address that it came in on.
@@ -70,8 +71,17 @@ impl Server {
         service: Arc<Service>,
         signer: Arc<Signer>,
     ) -> Arc<Self> {
-        let bodies = catalog.library.sandbox.share();
-        Arc::new(Self { config, address, store, catalog, service, cards: Cards::new(signer), bodies })
+        let strangers = catalog.library.sandbox.small_share();
+        Arc::new(Self { config, address, store, catalog, service, cards: Cards::new(signer), strangers })
+    }
+
+    /// Who pays for a gRPC or MCP request while it is read, as only its body names the agent.
+    fn payer(&self, proof: &Proof) -> Arc<Share> {
+        match proof {
+            Proof::Credential(given) => given.account.share.clone(),
+            Proof::Local => self.catalog.tenants.account(&crate::ids::Tenant::OPERATOR).share.clone(),
+            Proof::None => self.strangers.clone(),
+        }
     }
 
     async fn authorize(&self, head: &Head, agent: &AgentId) -> Result<Call> {

@@ -15,7 +15,6 @@ use crate::tasks::Proof;
 use crate::telemetry::METRICS;
 use crate::tenants::Ability;
 
-const CARD_PATHS: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
 pub const JWKS_PATH: &str = "/.well-known/jwks.json";
 
 enum Route<'a> {
@@ -56,7 +55,7 @@ impl Server {
             Some(Route::Agent(id, "")) if head.parts.method == Method::POST => {
                 return ("jsonrpc", self.json_rpc(head, id, payload).await);
             }
-            Some(Route::Agent(id, rest)) if reads && (rest.is_empty() || CARD_PATHS.contains(&rest)) => {
+            Some(Route::Agent(id, rest)) if reads && (rest.is_empty() || crate::a2a::card::PATHS.contains(&rest)) => {
                 ("card", self.serve_card(head, id).await)
             }
             Some(Route::Agent(id, rest)) => return ("rest", Box::pin(self.rest(head, id, rest, payload)).await),
@@ -105,7 +104,7 @@ impl Server {
             ("/mcp", None) => Route::Mcp,
             (_, None) if let Some(rest) = below(path, "/admin") => Route::Admin(rest),
             (_, None) if let Some(rest) = below(path, "/console") => Route::Console(rest),
-            (card, None) if CARD_PATHS.contains(&card) => Route::Agent(self.default_agent(), card),
+            (card, None) if crate::a2a::card::PATHS.contains(&card) => Route::Agent(self.default_agent(), card),
             (path, None) => {
                 let (tenant, path) = path.strip_prefix("/tenants/").map_or(("", path), first_segment);
                 let (name, rest) = first_segment(path.strip_prefix("/agents/")?);

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::db::Tx;
-use super::{Result, Scope, Store};
+use super::db::{Param, Row, Tx};
+use super::{Error, Result, Scope, Store};
 use crate::a2a::Timestamp;
 use crate::ids::{Owner, TaskId, Tenant};
 
@@ -47,9 +47,18 @@ pub fn add(tx: &mut Tx, record: &AuditRecord) -> Result<()> {
     let (sql, tenant) = ("SELECT max(number) FROM audit WHERE tenant = ? AND ring = ?", &record.tenant);
     let number = tx.row(sql, &[tenant, &ring], |row| row.get::<Option<i64>>(0))?.flatten().unwrap_or(0) + 1;
     let sql = "INSERT INTO audit (tenant, ring, number, caller, json) VALUES (?, ?, ?, ?, ?)";
-    tx.run(sql, &[tenant, &ring, &number, &caller, &serde_json::to_string(record)?])?;
-    let sql = "DELETE FROM audit WHERE tenant = ? AND ring = ? AND ring != '' AND number <= ?";
-    tx.run(sql, &[tenant, &ring, &(number - i64::from(KEEP_PER_AGENT))]).map(drop)
+    let json = serde_json::to_string(record)?;
+    tx.run(sql, &[tenant, &ring, &number, &caller, &json])?;
+    let tenant = tenant.parse().map_err(Error::failed)?;
+    tx.tally.store(&tenant, json.chars().count() as i64);
+    remove(tx, &tenant, "ring = ? AND ring != '' AND number <= ?", [&ring, &(number - i64::from(KEEP_PER_AGENT))])
+}
+
+pub fn remove(tx: &mut Tx, tenant: &Tenant, condition: &str, [a, b]: [&dyn Param; 2]) -> Result<()> {
+    let sql = format!("DELETE FROM audit WHERE tenant = ? AND {condition} RETURNING length(json)");
+    let freed: i64 = tx.rows(&sql, &[tenant, a, b], |row| row.get::<i64>(0))?.iter().sum();
+    tx.tally.store(tenant, -freed);
+    Ok(())
 }
 
 impl Store {
@@ -62,6 +71,14 @@ impl Store {
         let (tenant, [old, new]) = (tenant.clone(), [&start, with].map(|text| format!("\"detail\":\"{text}")));
         let sql = "UPDATE audit SET json = replace(json, ?1, ?2) WHERE tenant = ?3 AND ring = '' AND json != replace(json, ?1, ?2)";
         self.writer.write(move |tx| tx.run(sql, &[&old, &new, &tenant])).await.map(drop)
+    }
+
+    /// Some of the records that follow the one numbered `after`, with their numbers.
+    pub async fn audit_page(&self, tenant: &Tenant, after: i64) -> Result<Vec<(i64, AuditRecord)>> {
+        let (sql, tenant) =
+            ("SELECT id, json FROM audit WHERE id > ? AND tenant || '' = ? ORDER BY id LIMIT 1000", tenant.clone());
+        let read = |row: &Row| Ok((row.get(0)?, serde_json::from_slice(row.get(1)?)?));
+        self.readers.query(move |db| db.rows(sql, &[&after, &tenant], read)).await
     }
 
     /// The latest records, oldest first.

@@ -4,7 +4,7 @@ use std::time::Duration;
 use super::db::Db;
 use super::{Result, Store};
 use crate::a2a::Timestamp;
-use crate::ids::Digest;
+use crate::ids::{Digest, Tenant};
 
 /// Each host says every few minutes which components it uses, so one that nobody named for this long is unused.
 const UNUSED_AFTER: Duration = Duration::from_hours(1);
@@ -39,6 +39,14 @@ impl Store {
     pub async fn wasm(&self, digest: Digest) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT wasm FROM components WHERE digest = ?";
         self.readers.query(move |db| db.row(sql, &[&digest], |row| row.get(0))).await
+    }
+
+    /// Those that the tenant's unfinished tasks pin, with their sizes.
+    pub async fn pinned_components(&self, tenant: &Tenant) -> Result<Vec<(Digest, usize)>> {
+        let sql = "SELECT digest, length(wasm) FROM components WHERE digest IN
+            (SELECT digest FROM owners JOIN tasks ON owner = id WHERE tenant = ? AND state IN (1, 2, 6, 8))";
+        let tenant = tenant.clone();
+        self.readers.query(move |db| db.rows(sql, &[&tenant], |row| Ok((row.get(0)?, row.get(1)?)))).await
     }
 
     /// Removes the components that no host has in use and that no unfinished task pins. Returns those that stay.

@@ -56,7 +56,7 @@ impl Store {
     /// Its usage moves to the caller `erased`, so that erasing lowers no bill.
     pub async fn erase_owner(&self, owner: &Owner) -> Result<()> {
         let owner = owner.clone();
-        self.writer.write(move |tx| erase_owner(tx, &owner)).await
+        self.writer.write_alone(true, move |tx| erase_owner(tx, &owner)).await
     }
 
     /// Removes what is left of a tenant whose owners were erased.
@@ -88,6 +88,8 @@ impl Store {
 }
 
 fn erase_owner(tx: &mut Tx, owner: &Owner) -> Result<()> {
+    // Another writer could be adding a task for it, unseen.
+    tx.wait_for_other_writers()?;
     let Some(id) = find_owner(&**tx, owner)? else { return Ok(()) };
     if tx.exists("SELECT 1 FROM tasks WHERE owner = ? LIMIT 1", &[&id])? {
         return Err(Error::Stale);
@@ -100,7 +102,7 @@ fn erase_owner(tx: &mut Tx, owner: &Owner) -> Result<()> {
     {
         state::remove_by_id(tx, space)?;
     }
-    tx.run("DELETE FROM audit WHERE tenant = ? AND ring = ? AND caller = ?", &names)?;
+    super::audit::remove(tx, &owner.agent.tenant, "ring = ? AND caller = ?", [names[1], names[2]])?;
     let heir = tx.owner_id(&Owner { agent: owner.agent.clone(), caller: Caller::erased() })?;
     if heir != id {
         let sql = format!("DELETE FROM usage WHERE owner = ? RETURNING day, turns, {}", Receipt::COLUMNS);

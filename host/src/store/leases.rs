@@ -161,7 +161,7 @@ impl Store {
     }
 
     /// Takes over up to `limit` turns that were cut off, each as a new attempt.
-    pub async fn claim_turns(&self, limit: u32) -> Result<Vec<(Owner, TaskId)>> {
+    pub async fn claim_turns(&self, limit: u32) -> Result<Vec<(Owner, TaskId, Attempt)>> {
         let (host, running) = (self.lease.host, "INDEXED BY tasks_running WHERE state IN (1, 2)");
         let any = format!("SELECT 1 FROM tasks {running} AND {UNHELD} LIMIT 1");
         if !self.readers.query(move |db| db.exists(&any, &[&host])).await? {
@@ -169,12 +169,18 @@ impl Store {
         }
         let claim = self.writer.write(move |tx| {
             let filter = format!("{running} AND {UNHELD} LIMIT ?2 /*pg FOR UPDATE SKIP LOCKED pg*/");
-            let found = owned(&**tx, &filter, &[&host, &limit])?;
-            for (_, id) in &found {
-                tx.run("UPDATE tasks SET host = ?, attempt = attempt + 1 WHERE key = ?", &[&host, &id.key])?;
+            // A turn that was handed over, or was still queued, cannot be why its host is gone.
+            let sql = "UPDATE tasks SET host = ?, attempt = attempt + 1,
+                cut_offs = cut_offs + CASE WHEN host != 0 AND state = 2 THEN 1 ELSE 0 END
+                WHERE key = ? RETURNING turn, attempt";
+            let mut claimed = Vec::new();
+            for (owner, id) in owned(&**tx, &filter, &[&host, &limit])? {
+                let attempt =
+                    tx.row(sql, &[&host, &id.key], |row| Ok(Attempt { turn: row.get(0)?, number: row.get(1)? }))?;
                 tx.tally.changed.insert(id.key);
+                claimed.extend(attempt.map(|attempt| (owner, id, attempt)));
             }
-            Ok(found)
+            Ok(claimed)
         });
         claim.await
     }
@@ -187,7 +193,7 @@ impl Store {
 
     /// Lets any host claim a turn that this one has stopped running.
     pub async fn release_turn(&self, id: TaskId, attempt: Attempt) -> Result<()> {
-        let sql = "UPDATE tasks SET host = 0 WHERE key = ? AND host = ? AND turn = ? AND attempt = ?";
+        let sql = "UPDATE tasks SET host = 0, cut_offs = cut_offs + 1 WHERE key = ? AND host = ? AND turn = ? AND attempt = ?";
         let release = move |tx: &mut super::db::Tx| tx.run(sql, &[&id.key, &tx.host, &attempt.turn, &attempt.number]);
         self.writer.write(release).await.map(drop)
     }
@@ -215,7 +221,14 @@ impl Store {
     /// Lets others take this host's turns at once.
     pub async fn give_up_lease(&self) -> Result<()> {
         self.lease.shared.given_up.store(true, Relaxed);
-        self.writer.write(|tx| tx.run("DELETE FROM hosts WHERE id = ?", &[&tx.host])).await.map(drop)
+        let hand_over = self.writer.write_alone(true, |tx| {
+            tx.run(
+                "UPDATE tasks INDEXED BY tasks_running SET host = 0 WHERE state IN (1, 2) AND host = ?",
+                &[&tx.host],
+            )?;
+            tx.run("DELETE FROM hosts WHERE id = ?", &[&tx.host])
+        });
+        hand_over.await.map(drop)
     }
 
     /// Whether any host but this one has a lease that has not lapsed.

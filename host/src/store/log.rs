@@ -92,7 +92,11 @@ impl Log {
     pub fn page(&self, db: &dyn Db, after: u64) -> Result<Vec<Event>> {
         let (mut events, mut size): (Vec<_>, _) = (self.opening()?.into_iter().skip(after as usize).collect(), 0);
         // PostgreSQL sends every row that matches, wanted or not.
-        let sql = "SELECT seq, json FROM events WHERE task = ? AND seq > ? ORDER BY seq /*pg LIMIT 32 pg*/";
+        let sql = "SELECT seq, json FROM events WHERE task = ?1 AND seq > ?2
+            /*pg AND seq <= (SELECT max(seq) FROM (
+                SELECT seq, sum(length(json)) OVER (ORDER BY seq) - length(json) AS start
+                FROM events WHERE task = ?1 AND seq > ?2 ORDER BY seq LIMIT 256) AS next WHERE start < 262144) pg*/
+            ORDER BY seq";
         db.each(sql, &[&self.key, &after], &mut |row| {
             let (last, json): (u64, &[u8]) = (row.get(0)?, row.get(1)?);
             let run = decode(json)?;

@@ -160,8 +160,22 @@ impl Store {
     /// Clears SQLite's write-ahead log of what was deleted or replaced.
     async fn scrub(&self) -> Result<()> {
         let address = self.address.clone();
-        if !address.is_shared() {
-            blocking(move || address.connect()?.exists("PRAGMA wal_checkpoint(TRUNCATE)", &[])).await?;
+        let clear = move || {
+            let db = address.connect()?;
+            // Writers wait while this does.
+            db.exists("PRAGMA busy_timeout = 100", &[])?;
+            for _ in 0..50 {
+                if db.row("PRAGMA wal_checkpoint(TRUNCATE)", &[], |row| row.get(0))? == Some(false) {
+                    return Ok(true);
+                }
+                std::thread::sleep(std::time::Duration::from_millis(70));
+            }
+            Ok(false)
+        };
+        if !self.is_shared() && !blocking(clear).await? {
+            tracing::warn!(
+                "a long read, such as a backup, keeps what was removed in SQLite's log until that is reused"
+            );
         }
         Ok(())
     }

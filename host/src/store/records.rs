@@ -161,6 +161,8 @@ pub struct StoredTask {
     pub to_cancel: bool,
     /// Of the latest turn.
     pub trace: StoredTrace,
+    /// How often its host failed under the latest turn.
+    pub cut_offs: u32,
 }
 
 /// A task's place in a listing, which is newest first.

@@ -144,7 +144,9 @@ impl Resends {
 
         let mut memory = Memory { last_key: covered, runs: runs.into(), ..Memory::default() };
         let sql = format!("SELECT key, secret, {FIRST_REQUEST} FROM tasks WHERE key > ? ORDER BY key");
-        db.rows(&sql, &[&covered], |row| {
+        // A restored backup has no runs.
+        let oldest = TaskId::after(0, Timestamp::now().minus(KEEP).0, (0, 1)).key;
+        db.rows(&sql, &[&covered.max(oldest)], |row| {
             memory.note(read_id(row)?, row.get(2)?);
             Ok(())
         })?;

@@ -25,6 +25,11 @@ fn value(db: &dyn Db, space: Option<i64>, key: &str) -> Result<Option<Vec<u8>>> 
     db.row("SELECT value FROM state WHERE space = ? AND key = ?", &[&space, &key.as_bytes()], |row| row.get(0))
 }
 
+pub fn lock(tx: &Tx, space: &Space) -> Result<Option<i64>> {
+    let Some(id) = find(&**tx, space)? else { return Ok(None) };
+    tx.row("SELECT id FROM spaces WHERE id = ? /*pg FOR UPDATE pg*/", &[&id], |row| row.get(0))
+}
+
 pub fn remove(tx: &mut Tx, space: &Space) -> Result<()> {
     find(&**tx, space)?.map_or(Ok(()), |id| remove_by_id(tx, id))
 }

@@ -19,13 +19,14 @@ impl Store {
         let encoded = Encoded::new(write.after, &write.events)?;
         let push = write.opens.as_mut().and_then(|turn| turn.push.take());
         let push = push.map(|push| pushes::seal(&self.vault, write.id, &push)).transpose()?;
-        self.writer.write(move |tx| append(tx, &write, &encoded, push.as_ref())).await
+        let locks_more = write.state.is_some() || write.opens.as_ref().is_some_and(|turn| turn.parent.is_some());
+        self.writer.write_alone(locks_more, move |tx| append(tx, &write, &encoded, push.as_ref())).await
     }
 
     /// Removes a task that has ended, with all that is kept for it. The sums of its receipts stay.
     pub async fn delete(&self, owner: &Owner, id: TaskId) -> Result<()> {
         let owner = owner.clone();
-        self.writer.write(move |tx| delete(tx, &owner, id)).await
+        self.writer.write_alone(true, move |tx| delete(tx, &owner, id)).await
     }
 }
 
@@ -73,8 +74,8 @@ fn create(
     let [fuel, peak_memory, micros, requests, traffic, tokens] = receipt(write);
     // Another host may have made the same key.
     let sql = "INSERT INTO tasks (key, secret, owner, context, joined, parent, state, stamp, expires, seq, size, noted,
-        stored, digest, host, cancel, turn, attempt, request, started, trace, fuel, peak_memory, micros, requests,
-        traffic, tokens, opening) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+        stored, digest, host, cancel, cut_offs, turn, attempt, request, started, trace, fuel, peak_memory, micros, requests,
+        traffic, tokens, opening) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
         /*pg ON CONFLICT DO NOTHING pg*/";
     let made = tx.run(
         sql,
@@ -155,7 +156,7 @@ fn advance(tx: &mut Tx, owner: i64, write: &Append, status: Option<(State, Times
             &format!("INSERT INTO turns (task, {columns}) SELECT key, {columns} FROM tasks WHERE key = ?"),
             &[&key],
         )?;
-        let sql = "UPDATE tasks SET turn = ?, attempt = ?, request = ?, started = ?, trace = ?, host = ? WHERE key = ?";
+        let sql = "UPDATE tasks SET turn = ?, attempt = ?, request = ?, started = ?, trace = ?, host = ?, cut_offs = 0 WHERE key = ?";
         let (request, started) = (turn.request.map(u128::to_be_bytes), started(write, Timestamp::now()));
         tx.run(sql, &[&write.attempt.turn, &write.attempt.number, &request, &started, &turn.trace, &tx.host, &key])?;
     }
@@ -174,7 +175,11 @@ fn advance(tx: &mut Tx, owner: i64, write: &Append, status: Option<(State, Times
         tx.tally.count(owner, before, -1);
         tx.tally.count(owner, state, 1);
         if matches!(state, State::Canceled | State::Failed) {
-            tx.run("UPDATE tasks SET cancel = 1 WHERE parent = ? AND +state IN (1, 2, 6, 8)", &[&key])?;
+            // A child that has ended may have left children of its own behind.
+            let sql = "WITH RECURSIVE tree (member) AS
+                (SELECT key FROM tasks WHERE parent = ? UNION SELECT key FROM tree JOIN tasks ON parent = member)
+                UPDATE tasks SET cancel = 1 WHERE key IN (SELECT member FROM tree) AND +state IN (1, 2, 6, 8)";
+            tx.run(sql, &[&key])?;
         }
     }
     if !write.events.is_empty() {
@@ -220,8 +225,11 @@ fn delete(tx: &mut Tx, owner: &Owner, id: TaskId) -> Result<()> {
     }
     tx.tally.count(owner_id, task.status.state, -1);
     state::remove(tx, &Space::Task(owner.clone(), id))?;
-    if !tasks::has_context(&**tx, Some(owner_id), &task.context_id)? {
-        state::remove(tx, &Space::Context(owner.clone(), task.context_id))?;
+    // Locked first, or two writers that delete a context's last tasks would each see the other's.
+    if let Some(space) = state::lock(tx, &Space::Context(owner.clone(), task.context_id.clone()))?
+        && !tasks::has_context(&**tx, Some(owner_id), &task.context_id)?
+    {
+        state::remove_by_id(tx, space)?;
     }
     Ok(())
 }

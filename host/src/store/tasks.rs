@@ -3,8 +3,8 @@
 use super::db::{Db, Params, Row};
 use super::log::Log;
 use super::{
-    Attempt, Detail, Fingerprint, JournalPart, ListQuery, Listing, Result, Spent, StateWritten, Store, StoredTask,
-    listing,
+    Attempt, Detail, Error, Fingerprint, JournalPart, ListQuery, Listing, Result, Spent, StateWritten, Store,
+    StoredTask, listing,
 };
 use crate::a2a::{Event, Status, Task, Timestamp};
 use crate::ids::{AgentId, Caller, Owner, TaskId};
@@ -25,9 +25,15 @@ impl Store {
         self.read_task(owner, id, move |db, head| Ok(head.fill(db, detail)?.0)).await
     }
 
-    /// Some of the events that follow number `after`; none only if there are none.
+    /// Some of the events that follow number `after`; none only if there are none. [`Error::Stale`] if the task is gone.
     pub async fn events(&self, owner: &Owner, id: TaskId, after: u64) -> Result<Vec<Event>> {
-        Ok(self.read_task(owner, id, move |db, head| head.log.page(db, after)).await?.unwrap_or_default())
+        self.read_task(owner, id, move |db, head| head.log.page(db, after)).await?.ok_or(Error::Stale)
+    }
+
+    pub async fn journal_size(&self, owner: &Owner, id: TaskId, turn: u32) -> Result<usize> {
+        let sql = "SELECT coalesce(sum(length(json)), 0) FROM journals WHERE task = ? AND turn = ?";
+        let size = self.read_task(owner, id, move |db, _| db.row(sql, &[&id.key, &turn], |row| row.get(0)));
+        Ok(size.await?.flatten().unwrap_or(0))
     }
 
     pub async fn journal(&self, owner: &Owner, id: TaskId, turn: u32) -> Result<Vec<JournalPart>> {
@@ -127,8 +133,7 @@ pub struct Head {
 }
 
 impl Head {
-    pub const COLUMNS: &str =
-        "key, secret, context, state, stamp, expires, seq, size, noted, digest, turn, attempt, cancel, opening, trace";
+    pub const COLUMNS: &str = "key, secret, context, state, stamp, expires, seq, size, noted, digest, turn, attempt, cancel, opening, trace, cut_offs";
 
     pub fn find(db: &dyn Db, owner: Option<i64>, id: TaskId) -> Result<Option<Self>> {
         let sql = format!("SELECT {} FROM tasks WHERE key = ? AND secret = ? AND owner = ?", Self::COLUMNS);
@@ -148,6 +153,7 @@ impl Head {
             attempt: Attempt { turn: row.get(10)?, number: row.get(11)? },
             to_cancel: row.get(12)?,
             trace: row.get(14)?,
+            cut_offs: row.get(15)?,
         };
         Ok(Self { log: Log { key: id.key, seq: stored.seq, opening: row.get(13)? }, stored })
     }

@@ -95,7 +95,7 @@ impl Courier {
                 let config_id = stored.push.config.id;
                 if in_hand.insert(config_id.clone()) {
                     rounds.push(async move {
-                        if let Err(error) = self.catch_up(&config_id, stored.delivery).await {
+                        if let Err(error @ store::Error::Failed(_)) = self.catch_up(&config_id, stored.delivery).await {
                             tracing::error!(%error, "the store failed");
                             sleep(FIRST_RETRY).await;
                         }

@@ -38,7 +38,10 @@ impl Plan {
         let both = async { tokio::join!(biased; run, commit).1 };
         let error = match AssertUnwindSafe(both).catch_unwind().await {
             Ok(Ok(())) => return,
-            Ok(Err(store::Error::Stale)) if recorder.is_on_disk() => return recorder.live.poke(true),
+            Ok(Err(store::Error::Stale)) if recorder.is_on_disk() => {
+                recorder.live.poke(true);
+                return recorder.service.in_doubt.store(true, Relaxed);
+            }
             Ok(Err(store::Error::Stale)) => {
                 ErrorKind::Conflict.error("another message reached the task first; send this one again")
             }

@@ -87,14 +87,15 @@ impl Service {
         }
     }
 
-    /// Ends a task that has no guest running. With a `receipt`, this also ends the turn that the caller holds.
+    /// Ends a task that has no guest running. With `turn`, this also ends the turn that the caller holds.
     pub(super) async fn end(
         self: &Arc<Self>,
         live: &Live,
         stored: &StoredTask,
         stop: &Stop,
-        receipt: Option<Receipt>,
+        turn: Option<(Receipt, JournalChange)>,
     ) -> store::Result<()> {
+        let (receipt, journal) = turn.unzip();
         let reason = host_message(&stored.task.id, &stored.task.context_id, stop.to_string());
         let events: Arc<[Event]> = [Event::Status(Status::now(stop.state(), Some(reason)))].into();
         let write = Append {
@@ -107,11 +108,17 @@ impl Service {
             receipt,
             spent: stored.spent,
             expires: self.removal_time(&live.owner),
-            journal: JournalChange::None,
+            journal: journal.unwrap_or(JournalChange::None),
             notes: None,
             state: None,
         };
-        let has_pushes = self.store.append(write).await?.has_pushes;
+        let appended = self.store.append(write).await;
+        if let Err(store::Error::Failed(_)) = appended {
+            // The commit may have happened all the same.
+            self.in_doubt.store(true, std::sync::atomic::Ordering::Relaxed);
+            live.poke(false);
+        }
+        let has_pushes = appended?.has_pushes;
         live.publish(Batch::new(stored.seq, events), receipt.is_some());
         // The store has marked its children.
         self.cancels.notify_one();

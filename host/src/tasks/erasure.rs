@@ -22,6 +22,11 @@ fn is_about(caller: Option<&str>, owner: &Caller) -> bool {
     caller.is_none_or(|caller| owner.as_str() == caller || owner.original() == caller)
 }
 
+/// A key's name is lower-cased when it is made.
+fn as_stored(caller: Option<String>) -> Option<String> {
+    caller.map(|caller| if caller.starts_with("key:") { caller.to_lowercase() } else { caller })
+}
+
 struct Lines(mpsc::Sender<Result<Bytes>>);
 
 impl Lines {
@@ -50,7 +55,7 @@ impl Service {
         let (this, (sender, receiver)) = (self.clone(), mpsc::channel(1));
         tokio::spawn(async move {
             let lines = Lines(sender);
-            if let Err(error) = this.write_export(&tenant, caller.as_deref(), &lines).await {
+            if let Err(error) = this.write_export(&tenant, as_stored(caller).as_deref(), &lines).await {
                 let _ = lines.0.send(Err(error)).await;
             }
         });
@@ -90,13 +95,14 @@ impl Service {
         for key in keys::list(store, &scope).await?.iter().filter(|key| is_about(caller, &Caller::key(&key.name))) {
             lines.add("key", key).await?;
         }
-        for record in store
-            .audit_log(&scope, u32::MAX)
-            .await?
-            .iter()
-            .filter(|record| is_about(caller, &Caller::from_stored(&record.by)))
+        let mut after = 0;
+        while let records = store.audit_page(tenant, after).await?
+            && let Some((last, _)) = records.last()
         {
-            lines.add("audit", record).await?;
+            after = *last;
+            for (_, record) in records.iter().filter(|(_, record)| is_about(caller, &Caller::from_stored(&record.by))) {
+                lines.add("audit", record).await?;
+            }
         }
         if caller.is_none() {
             for agent in self.catalog.report(|id| id.tenant == *tenant).await? {
@@ -130,7 +136,7 @@ impl Service {
 
     /// Returns how many tasks went. With no `caller`, the whole tenant goes.
     pub async fn erase(self: &Arc<Self>, tenant: Tenant, caller: Option<String>, by: String) -> Result<usize> {
-        let this = self.clone();
+        let (this, caller) = (self.clone(), as_stored(caller));
         detached(async move {
             let mut had_key = false;
             if let Some(name) = caller.as_deref().and_then(|caller| caller.strip_prefix("key:")) {

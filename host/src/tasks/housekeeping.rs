@@ -57,7 +57,7 @@ impl Service {
                 _ => {}
             }
             self.in_doubt.fetch_or(swept.is_err(), Relaxed);
-            if !matches!(swept, Ok(1..)) {
+            if !swept.is_ok_and(|done| done >= CLAIM_AT_ONCE as usize) {
                 sleep(SWEEP).await;
             }
             self.check_disk();
@@ -78,7 +78,7 @@ impl Service {
         let claimed =
             if self.disk_is_low.load(Relaxed) { Vec::new() } else { self.store.claim_turns(CLAIM_AT_ONCE).await? };
         // Each is marked as running before the next sweep could take it for a stray.
-        join_all(claimed.iter().map(|(owner, id)| self.take_up(self.hub.open(owner, *id))))
+        join_all(claimed.iter().map(|(owner, id, attempt)| self.take_up(self.hub.open(owner, *id), *attempt)))
             .await
             .into_iter()
             .collect::<store::Result<()>>()?;

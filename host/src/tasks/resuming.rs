@@ -10,14 +10,14 @@ use super::hub::{Live, Running};
 use super::recorder::{Recorder, Resumption, Room};
 use crate::a2a::{Error, ErrorKind, Result};
 use crate::ids::{Owner, TaskId};
-use crate::sandbox::journal::{Answer, CAP, Part};
+use crate::sandbox::journal::{Answer, CAP, End, Part};
 use crate::sandbox::{Halt, Stop};
-use crate::store::{self, Detail, JournalPart, Receipt, Store, StoredTask};
+use crate::store::{self, Attempt, Detail, JournalChange, JournalPart, Receipt, Store, StoredTask};
 use crate::telemetry::METRICS;
 
 /// A turn that is itself the cause of the crashes must not bring the host down for ever.
 const MAX_CUT_OFFS: u32 = 3;
-const MEMORY_TRIES: usize = 600;
+const MEMORY_TRIES: usize = 6000;
 
 pub async fn read_journal(store: &Store, owner: &Owner, id: TaskId, turn: u32) -> store::Result<Vec<Part>> {
     let parse = |JournalPart { json, verdict }| {
@@ -34,10 +34,13 @@ pub async fn read_journal(store: &Store, owner: &Owner, id: TaskId, turn: u32) -
 
 impl Service {
     /// For a turn that this host has just claimed. It counts as running when this returns.
-    pub(super) async fn take_up(self: &Arc<Self>, live: Arc<Live>) -> store::Result<()> {
+    pub(super) async fn take_up(self: &Arc<Self>, live: Arc<Live>, claimed: Attempt) -> store::Result<()> {
         let gate = live.gate.lock().await;
         let head = self.store.load(&live.owner, live.id, Detail::Head).await?;
-        let Some(head) = head.filter(|head| head.task.status.state.is_active()) else { return Ok(()) };
+        // If this host stalled since, the turn may be another's by now.
+        let Some(head) = head.filter(|head| head.task.status.state.is_active() && head.attempt == claimed) else {
+            return Ok(());
+        };
         // This host may have lost the turn while it was paused, and now have it back.
         if let Some(old) = live.running() {
             if old.attempt >= head.attempt {
@@ -83,8 +86,16 @@ impl Service {
         let (agent, trace) = (&live.owner.agent, hex::encode(&head.trace[..16]));
         tracing::warn!(tenant = agent.tenant.name(), %agent, task = %live.id, trace, reason = %stop, "a turn was not resumed");
         let journal = read_journal(&self.store, &live.owner, live.id, head.attempt.turn).await.unwrap_or_default();
-        let [requests, traffic, tokens] = journal.last().map(|part| part.spent).unwrap_or_default();
-        Ok(self.end(live, head, &stop, Some(Receipt { requests, traffic, tokens, ..Receipt::default() })).await?)
+        let spent @ [requests, traffic, tokens] = journal.last().map(|part| part.spent).unwrap_or_default();
+        let (receipt, mut closing) = (Receipt { requests, traffic, tokens, ..Receipt::default() }, JournalChange::None);
+        // A replay needs the grant.
+        if let Some(agent) = self.catalog.serving(agent).filter(|_| !journal.is_empty()) {
+            let end = End::new(&agent.grant, &Err(stop.clone()), agent.grant.limits.fuel);
+            let json =
+                serde_json::to_vec(&Part { spent, end: Some(end), ..Part::default() }).map_err(store::Error::from)?;
+            closing = JournalChange::Add { part: journal.len() as u32, json };
+        }
+        Ok(self.end(live, head, &stop, Some((receipt, closing))).await?)
     }
 
     /// The inner error ends the task.
@@ -97,7 +108,7 @@ impl Service {
         if head.to_cancel {
             return Ok(Err(Stop::Canceled));
         }
-        if head.attempt.number > MAX_CUT_OFFS {
+        if head.cut_offs >= MAX_CUT_OFFS {
             return Ok(Err(Stop::Unresumable(format!("it has now been cut off {MAX_CUT_OFFS} times"))));
         }
         let agent = self.catalog.when_served(&live.owner.agent).await;
@@ -106,8 +117,9 @@ impl Service {
         }
         let component = self.pinned(&agent.component, head.digest).await?;
         let (program, mut memory) = (self.program(&component).await?, agent.share.memory());
+        let journal_size = self.store.journal_size(&live.owner, live.id, head.attempt.turn).await?;
         for tries in (0..MEMORY_TRIES).rev() {
-            match memory.grow(head.spent.output as usize) {
+            match memory.grow(head.spent.output as usize + journal_size) {
                 true => break,
                 false if tries == 0 => return Ok(Err(Stop::HostMemory)),
                 false => tokio::time::sleep(Duration::from_millis(100)).await,

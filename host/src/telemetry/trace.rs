@@ -8,7 +8,7 @@ use opentelemetry::propagation::TextMapPropagator;
 pub use opentelemetry::trace::SpanKind;
 use opentelemetry::trace::{SpanContext, Status, TraceContextExt, TraceState};
 use opentelemetry::{Context, InstrumentationScope, KeyValue, SpanId, TraceFlags, TraceId};
-use opentelemetry_http::{HeaderExtractor, HeaderInjector, HttpClient};
+use opentelemetry_http::{HeaderInjector, HttpClient};
 use opentelemetry_otlp::WithHttpConfig;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
@@ -65,11 +65,12 @@ pub struct Trace(SpanContext);
 
 impl Trace {
     pub fn from_headers(headers: &HeaderMap) -> Option<Self> {
-        headers.get("traceparent")?;
-        let found = TraceContextPropagator::new().extract(&HeaderExtractor(headers)).span().span_context().clone();
-        let this = found.is_valid().then_some(Self(found))?;
-        let is_long = headers.get_all("tracestate").iter().map(|state| state.len()).sum::<usize>() > MAX_STATE;
-        Some(if is_long { Self::from_stored(this.to_stored()) } else { this })
+        let parent = headers.get("traceparent")?.to_str().ok()?.to_owned();
+        let states: Vec<_> = headers.get_all("tracestate").iter().filter_map(|state| state.to_str().ok()).collect();
+        let state = Some(states.join(",")).filter(|state| state.len() <= MAX_STATE).unwrap_or_default();
+        let fields = std::collections::HashMap::from([("traceparent".into(), parent), ("tracestate".into(), state)]);
+        let found = TraceContextPropagator::new().extract(&fields).span().span_context().clone();
+        found.is_valid().then_some(Self(found))
     }
 
     /// Leaves a context that is already there alone.

@@ -95,6 +95,12 @@ impl Issuer {
                 Flaw::InvalidAudience => refuse("it is for another audience"),
                 _ => refuse(&flaw.to_string()),
             })?;
+        // Many issuers do not mark access tokens as RFC 9068 asks, so an ID token is told by its own claims.
+        let has = |names: &[&str]| names.iter().any(|name| claims.claims.contains_key(*name));
+        let is_marked = header.typ.as_ref().is_some_and(|kind| kind.to_lowercase().ends_with("at+jwt"));
+        if !is_marked && !has(&["scope", "scp"]) && has(&["nonce", "at_hash", "c_hash", "auth_time"]) {
+            return Err(refuse("it is an ID token; send an access token"));
+        }
         self.identify(claims.claims)
     }
 

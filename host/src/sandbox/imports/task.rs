@@ -11,8 +11,12 @@ use crate::sandbox::wit::{model, task};
 
 impl task::Host for Guest {
     fn info(&mut self) -> Result<String> {
+        // Each attempt has the whole timeout.
+        let delay = self.journal.timing()?.and_then(|before| before.first().copied());
+        let delay = delay.unwrap_or_else(|| self.journal.attempt_began_ms());
+        self.journal.timed(&[delay])?;
         let (briefing, conversation) = self.told()?;
-        Ok(briefing.info(&conversation.message))
+        Ok(briefing.info(&conversation.message, std::time::Duration::from_millis(delay.into())))
     }
 
     fn history(&mut self) -> Result<Vec<model::Message>> {

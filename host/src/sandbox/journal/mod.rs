@@ -118,6 +118,11 @@ impl Journal {
         self.state.lock().clock_base.saturating_add(self.started.elapsed().as_nanos() as u64)
     }
 
+    /// How long after the turn first began. The guest may see this only through [`Self::timed`].
+    pub(super) fn attempt_began_ms(&self) -> u32 {
+        (self.state.lock().clock_base / 1_000_000).try_into().unwrap_or(u32::MAX)
+    }
+
     pub(super) fn skip_ahead(&self, by: Duration) {
         let mut state = self.state.lock();
         state.clock_base = state.clock_base.saturating_add(by.as_nanos() as u64);

@@ -13,6 +13,9 @@ use crate::server::response::Response;
 use crate::server::rest;
 use crate::tenants::Ability;
 
+/// Every host reads every kept version's.
+const MAX_GRANT: u64 = 64 << 10;
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Query {
@@ -26,7 +29,7 @@ fn deployed(id: &AgentId, version: impl Serialize) -> Result<Response> {
 
 async fn read_form(body: Bytes, boundary: String) -> Result<(Option<Bytes>, Option<Bytes>), multer::Error> {
     let limits = multer::Constraints::new().allowed_fields(vec!["component", "grant"]);
-    let limits = limits.size_limit(multer::SizeLimit::new().for_field("grant", MAX_SMALL_BODY.0 as u64));
+    let limits = limits.size_limit(multer::SizeLimit::new().for_field("grant", MAX_GRANT));
     let whole = futures_util::stream::iter([Ok::<_, std::convert::Infallible>(body)]);
     let (mut form, mut component, mut grant) =
         (multer::Multipart::with_constraints(whole, boundary, limits), None, None);

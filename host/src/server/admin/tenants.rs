@@ -84,6 +84,7 @@ impl Admin<'_> {
 
     pub(super) async fn create_key(&self, name: &str, payload: Payload) -> Result<Response> {
         let tenant = self.tenant(name, Administer).await?;
+        self.key.account.check_storage(0)?;
         answer(
             keys::create(&self.server.store, &tenant, a2a::parse(&self.text(payload).await?)?, &self.by(&tenant))
                 .await?,
@@ -101,6 +102,7 @@ impl Admin<'_> {
 
     pub(super) async fn set_secret(&self, tenant: &str, name: &str, payload: Payload) -> Result<Response> {
         let (tenant, name) = (self.tenant(tenant, Administer).await?, secret_name(name)?);
+        self.key.account.check_storage(0)?;
         let set = self.server.store.set_secret(&tenant, &name, &self.text(payload).await?, &self.by(&tenant)).await?;
         set.map(done).map_err(|problem| ErrorKind::InvalidParams.error(problem))
     }

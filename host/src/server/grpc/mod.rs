@@ -36,8 +36,9 @@ impl Server {
         if !head.header(http::header::CONTENT_TYPE).starts_with(CONTENT_TYPE) {
             return Err(ErrorKind::ContentTypeNotSupported.error("send Content-Type: application/grpc"));
         }
+        let payer = self.payer(&self.prove(head, None).await.unwrap_or(crate::tasks::Proof::None));
         let (key, operation) =
-            self.read(payload, &self.bodies, PREFIX, |body| incoming::parse(method, unframe(body)?)).await?;
+            self.read(payload, &payer, PREFIX, |body| incoming::parse(method, unframe(body)?)).await?;
         let agent = match self.agent_by_host(head) {
             Some(agent) => agent.clone(),
             None if key.is_empty() => self.default_agent()?,

@@ -29,6 +29,7 @@ CREATE TABLE tasks (
     digest BLOB NOT NULL,
     host INTEGER NOT NULL,      -- whose lease a running turn is under
     cancel INTEGER NOT NULL,    -- 1 if it is to be canceled by whoever can
+    cut_offs INTEGER NOT NULL,  -- how often a host failed under the latest turn
     turn INTEGER NOT NULL,
     attempt INTEGER NOT NULL,
     request BLOB,               -- the fingerprint of the turn's message

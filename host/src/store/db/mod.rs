@@ -63,6 +63,11 @@ impl dyn Db + '_ {
         self.run("COMMIT", &[]).map(drop)
     }
 
+    /// Keeps them all out until this transaction ends.
+    pub fn wait_for_other_writers(&self) -> Result<()> {
+        self.script("/*pg SELECT pg_advisory_xact_lock(hashtext('agentyard writers')) pg*/")
+    }
+
     pub fn row<T>(&self, sql: &str, params: Params, mut map: impl FnMut(&Row) -> Result<T>) -> Result<Option<T>> {
         let mut first = None;
         self.each(sql, params, &mut |row| {

@@ -181,7 +181,7 @@ impl Db for Postgres {
 
     fn begin(&self, writes: bool) -> Result<()> {
         self.script(match writes {
-            true => "BEGIN ISOLATION LEVEL READ COMMITTED",
+            true => "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock_shared(hashtext('agentyard writers'))",
             false => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
         })
     }

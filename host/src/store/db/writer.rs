@@ -40,7 +40,7 @@ impl Writer {
             thread::Builder::new().name(name.into()).spawn(work).map_err(Error::failed)
         };
         for _ in 0..if address.is_shared() && host != 0 { SHARED_WRITERS } else { 1 } {
-            let tx = Tx { db: address.connect()?, host, tally: Tally::default() };
+            let tx = Tx { db: address.connect()?, host, tally: Tally::default(), held_over: None };
             let (queue, wrote, runtime) = (queue.clone(), wrote.clone(), Handle::current());
             spawn("store-writer", Box::new(move || tx.serve(&queue, &wrote, &runtime)))?;
         }
@@ -59,9 +59,19 @@ impl Writer {
         T: Send + 'static,
         F: Fn(&mut Tx) -> Result<T> + Send + 'static,
     {
+        self.write_alone(false, work)
+    }
+
+    /// Among several writers, `alone` gives it a transaction of its own. That is for work that locks a row which others
+    /// often want, since groups would take such rows in any order and deadlock.
+    pub fn write_alone<T, F>(&self, alone: bool, work: F) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: Fn(&mut Tx) -> Result<T> + Send + 'static,
+    {
         let (reply, result) = oneshot::channel();
         // If the threads are gone, the reply's sender is dropped with the job.
-        let _ = self.0.send(Box::new(Write { work, result: None, reply }));
+        let _ = self.0.send(Box::new(Write { work, alone, result: None, reply }));
         async { result.await.unwrap_or_else(|_| Err(Error::failed("the store's writer has stopped"))) }
     }
 }
@@ -76,17 +86,22 @@ fn checkpoint(db: &dyn Db, writes: &mpsc::Receiver<()>) {
 }
 
 trait Job: Send {
+    fn is_alone(&self) -> bool;
     fn run(&mut self, tx: &mut Tx) -> Result<()>;
     fn finish(self: Box<Self>, committed: Result<()>);
 }
 
 struct Write<F, T> {
     work: F,
+    alone: bool,
     result: Option<Result<T>>,
     reply: oneshot::Sender<Result<T>>,
 }
 
 impl<T: Send, F: Fn(&mut Tx) -> Result<T> + Send> Job for Write<F, T> {
+    fn is_alone(&self) -> bool {
+        self.alone
+    }
     fn run(&mut self, tx: &mut Tx) -> Result<()> {
         let panicked = |_| Err(Error::failed("a write panicked"));
         match catch_unwind(AssertUnwindSafe(|| (self.work)(tx))).unwrap_or_else(panicked) {
@@ -107,6 +122,8 @@ pub struct Tx {
     db: Box<dyn Db>,
     pub host: i64,
     pub tally: Tally,
+    /// It could not join the last group, and starts the next.
+    held_over: Option<Box<dyn Job>>,
 }
 
 impl Deref for Tx {
@@ -127,8 +144,7 @@ impl Tx {
     }
 
     fn serve(mut self, queue: &Queue, wrote: &mpsc::SyncSender<()>, runtime: &Handle) {
-        let next = || queue.lock().recv();
-        while let Ok(first) = next() {
+        while let Some(first) = self.held_over.take().or_else(|| queue.lock().recv().ok()) {
             let (mut group, started) = (vec![first], Instant::now());
             let committed = self.commit(&mut group, queue);
             let size = group.len() as u32;
@@ -161,8 +177,10 @@ impl Tx {
         while let Some(job) = group.get_mut(done) {
             job.run(self)?;
             done += 1;
-            if done == group.len() && started.elapsed() < MAX_GROUP_TIME {
-                group.extend(queue.try_lock().and_then(|queue| queue.try_recv().ok()));
+            let may_share = |job: &mut Box<dyn Job>| !(job.is_alone() && self.db.is_shared());
+            if done == group.len() && started.elapsed() < MAX_GROUP_TIME && may_share(&mut group[0]) {
+                self.held_over = self.held_over.take().or_else(|| queue.try_lock()?.try_recv().ok());
+                group.extend(self.held_over.take_if(may_share));
             }
         }
         self.write_tally()

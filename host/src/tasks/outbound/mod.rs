@@ -138,16 +138,19 @@ impl Outside for Outbound {
         // The door counts these only when it sends them, which may be after a handshake.
         let held = match &request {
             Request::SendToPeer { parts, options } => {
-                options.len() + parts.iter().map(|part| part.content_bytes().len()).sum::<usize>()
+                Ok(options.len() + parts.iter().map(|part| part.content_bytes().len()).sum::<usize>())
             }
-            Request::Chat(text) | Request::InvokeTool { arguments: text, .. } => text.len(),
-            _ => 0,
+            Request::Chat(text) | Request::InvokeTool { arguments: text, .. } => {
+                crate::heavy::run(text.len(), || crate::a2a::size_as_value(text))
+            }
+            _ => Ok(0),
         };
-        let memory = self.turn.agent.share.reserve(held);
+        let memory = held.map_err(|problem| Cause::Invalid.fault(problem)).and_then(|held| {
+            let busy = || Cause::Busy.fault("the host has no memory to spare for this call");
+            self.turn.agent.share.reserve(held).ok_or_else(busy)
+        });
         let answers = match request {
-            _ if memory.is_none() => {
-                only(async { Err(Cause::Busy.fault("the host has no memory to spare for this call")) })
-            }
+            _ if let Err(fault) = &memory => stream::iter([Err(fault.clone())]).boxed(),
             Request::Http { method, url, headers, body } => self.http(method, &url, headers, body, &trace),
             Request::FindPeers { skill } => only(self.find_peers(skill, trace)),
             Request::SendToPeer { parts, options } => self.send_to_peer(parts, &options, (number, again), trace),

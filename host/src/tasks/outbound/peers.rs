@@ -91,7 +91,8 @@ impl Outbound {
     }
 
     /// Those that can be reached, with their descriptions and skills.
-    async fn peers_with(&self, skill: Option<&str>, trace: &Trace) -> Vec<(&Peer, Value)> {
+    /// Also whether all could be.
+    async fn peers_with(&self, skill: Option<&str>, trace: &Trace) -> (Vec<(&Peer, Value)>, bool) {
         let peers = &self.turn.agent.grant.peers;
         let cards = join_all(peers.iter().map(|peer| self.about(peer, trace))).await;
         let has_skill = |about: &Value| {
@@ -102,7 +103,11 @@ impl Outbound {
                 words.any(|word| word.as_str().is_some_and(|word| word.eq_ignore_ascii_case(wanted)))
             })
         };
-        peers.iter().zip(cards).filter_map(|(peer, about)| Some((peer, about.filter(has_skill)?))).collect()
+        let all_answered = cards.iter().all(Option::is_some);
+        (
+            peers.iter().zip(cards).filter_map(|(peer, about)| Some((peer, about.filter(has_skill)?))).collect(),
+            all_answered,
+        )
     }
 
     async fn about(&self, peer: &Peer, trace: &Trace) -> Option<Value> {
@@ -123,7 +128,7 @@ impl Outbound {
 
     pub(super) async fn find_peers(self: Arc<Self>, skill: Option<String>, trace: Trace) -> Outcome<News> {
         Ok(News::only(
-            &self.peers_with(skill.as_deref(), &trace).await.into_iter().map(|(_, about)| about).collect::<Vec<_>>(),
+            &self.peers_with(skill.as_deref(), &trace).await.0.into_iter().map(|(_, about)| about).collect::<Vec<_>>(),
         ))
     }
 
@@ -167,14 +172,16 @@ impl Outbound {
         let candidates = match (&peer, &skill) {
             (Some(name), None) => vec![self.named_peer(name).await?],
             (None, Some(skill)) => {
-                self.peers_with(Some(skill), &trace).await.into_iter().map(|(peer, _)| peer).collect()
+                let (found, all_answered) = self.peers_with(Some(skill), &trace).await;
+                // An earlier attempt may have gone on to any of them, or to one that cannot be reached now.
+                if again && (found.len() != 1 || !all_answered) {
+                    return Err(Fault::cut_off());
+                }
+                found.into_iter().map(|(peer, _)| peer).collect()
             }
             _ => return Err(Cause::Invalid.fault("the options need either `peer` or `skill`")),
         };
-        // An earlier attempt may have gone on to any of them.
-        if again && candidates.len() != 1 {
-            return Err(Fault::cut_off());
-        }
+
         let mut refusal = Cause::NotStarted
             .fault(format!("no granted peer that can be reached has the skill {:.100}", skill.unwrap_or_default()));
         for peer in candidates {

@@ -42,7 +42,9 @@ impl Outbound {
         };
         let invalid = |problem| Cause::Invalid.fault(format!("the arguments must be a JSON object: {problem}"));
         let arguments = serde_json::from_str(&arguments).map_err(invalid)?;
-        let result = self.session(position).await?.call(name, arguments).await.map_err(fault)?;
+        let session = self.session(position).await?;
+        session.prepare_to_call().await.map_err(not_started)?;
+        let result = session.call(name, arguments).await.map_err(fault)?;
         let is_error = result.is_error.unwrap_or(false);
         Ok(News::only(
             &json!({ "content": result.content, "structuredContent": result.structured_content, "isError": is_error }),

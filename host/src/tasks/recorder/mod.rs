@@ -21,7 +21,7 @@ use crate::a2a::{ArtifactChunk, Event, Message, Part, Role, State, Status, Task}
 use crate::catalog::{Agent, Component};
 use crate::ids::unique_id;
 use crate::policy::Size;
-use crate::sandbox::journal::{Conclusion, End, Step};
+use crate::sandbox::journal::{End, Step};
 use crate::sandbox::{
     Allowance, Briefing, Conversation, Ending, Finished, Halt, Journal, Outcome, Program, Reservation, Run, Stop, Tree,
 };
@@ -213,11 +213,11 @@ impl Recorder {
         }
         let (grant, message) = (&self.agent.grant, &self.conversation.message);
         if grant.keep_journal || !result.as_ref().is_ok_and(|outcome| outcome.ending.state() != State::Failed) {
-            let by_host = !matches!(result, Ok(_) | Err(Stop::Trap | Stop::Invalid(_)));
-            let (home, conclusion) = (grant.home.clone(), Conclusion::of(&result));
-            pending.end = Some(Box::new(End { grant: grant.observable(), home, conclusion, fuel, by_host }));
+            pending.end = Some(End::new(grant, &result, fuel));
         }
         let state = result.and_then(|outcome| self.add_outcome(&mut pending, outcome)).unwrap_or_else(|stop| {
+            // The guest may have succeeded, and its outcome been refused.
+            pending.end.get_or_insert_with(|| End::new(grant, &Err(stop.clone()), fuel));
             let reason = host_message(&message.task_id, &message.context_id, stop.to_string());
             pending.push(Event::Status(Status::now(stop.state(), Some(reason))));
             stop.state()
