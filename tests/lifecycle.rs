@@ -199,3 +199,24 @@ async fn the_host_starts_with_little_address_space() {
         assert_completed(&task);
     }
 }
+
+#[tokio::test]
+async fn files_of_any_size_come_back_whole_from_memory_and_from_the_store() {
+    use base64::Engine;
+    let host = Site::with(&["echo"]).start();
+    // Around where a file is set apart from its JSON, and where it takes a second row.
+    let sizes = [0, 48 << 10, (48 << 10) + 1, 3 << 19, (3 << 19) + 2];
+    let file = |size| base64::prelude::BASE64_STANDARD.encode(Vec::from_iter(rand::random_iter::<u8>().take(size)));
+    let parts = Value::from_iter(sizes.map(|size| json!({ "raw": file(size), "filename": format!("{size}.bin") })));
+    for binding in Binding::ALL {
+        let echo = host.agent("echo").via(binding);
+        let sent = echo.send(message(parts.clone())).await;
+        for task in [echo.get(&sent).await, sent] {
+            assert!(task["artifacts"][0]["parts"] == parts && task["history"][0]["parts"] == parts, "{binding:?}");
+        }
+    }
+    for task in items(&host.agent("echo").call("ListTasks", json!({})).await.unwrap()["tasks"]) {
+        host.words(&format!("tasks {} delete {}", host.agent("echo").url(), id(task))).await;
+    }
+    assert_eq!(host.number("SELECT count(*) FROM files"), 0);
+}

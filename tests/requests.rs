@@ -129,7 +129,8 @@ async fn silent_and_slow_connections_cost_little_and_are_closed() {
     let (before, mut connections) = (host.peak_memory(), Vec::new());
     let stalled_body = "POST /agents/echo HTTP/1.1\r\nHost: localhost\r\nContent-Length: 30000000\r\n\r\n{";
     for opening in ["", "POST /agents/ec", stalled_body].into_iter().cycle().take(3000) {
-        let connection = connections.push_mut(tokio::net::TcpStream::connect(("127.0.0.1", host.port())).await.unwrap());
+        let connection =
+            connections.push_mut(tokio::net::TcpStream::connect(("127.0.0.1", host.port())).await.unwrap());
         connection.write_all(opening.as_bytes()).await.unwrap();
     }
     assert_completed(&host.agent("echo").send(text("hi")).await);

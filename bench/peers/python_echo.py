@@ -1,8 +1,10 @@
 """The peer: an echo server on the official Python SDK, in one process on uvloop and httptools."""
 
+import contextlib
 import os
 import socket
 import sys
+from collections.abc import AsyncIterator
 
 import uvicorn
 from a2a import types
@@ -53,7 +55,16 @@ store: TaskStore = InMemoryTaskStore()
 if url := os.environ.get("DATABASE_URL"):
     store = DatabaseTaskStore(create_async_engine(url.replace("postgres:", "postgresql+asyncpg:"), pool_size=32))
 handler = DefaultRequestHandler(Echo(), store, card)
-application = Starlette(routes=create_jsonrpc_routes(handler, "/"))
+
+
+@contextlib.asynccontextmanager
+async def lifespan(_: Starlette) -> AsyncIterator[None]:
+    if isinstance(store, DatabaseTaskStore):
+        await store.initialize()
+    yield
+
+
+application = Starlette(routes=create_jsonrpc_routes(handler, "/"), lifespan=lifespan)
 listener = socket.create_server(("127.0.0.1", 0))
 print(f"serving at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
 uvicorn.Server(uvicorn.Config(application, loop="uvloop", http="httptools", log_level="warning")).run([listener])

@@ -2,6 +2,7 @@
 
 pub mod card;
 mod description;
+mod document;
 mod error;
 mod fingerprint;
 mod json;
@@ -17,6 +18,7 @@ pub mod v03;
 mod version;
 
 pub use description::{Description, Permission};
+pub use document::Document;
 pub use error::{Error, ErrorKind, Result};
 pub use json::{Json, size_as_value};
 pub use message::{Artifact, Content, Message, Part, Parts, Role, text_of};

@@ -134,9 +134,16 @@ const ANY_PADDING: GeneralPurposeConfig =
 static STANDARD: LazyLock<Simd> = LazyLock::new(|| Simd::standard(ANY_PADDING));
 static URL_SAFE: LazyLock<Simd> = LazyLock::new(|| Simd::url_safe(ANY_PADDING));
 
+pub(super) fn to_base64(bytes: &[u8]) -> String {
+    STANDARD.encode(bytes)
+}
+
 impl Serialize for Base64 {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        output.collect_str(&base64::display::Base64Display::new(&self.0, &*STANDARD))
+        match super::document::set_aside(&self.0) {
+            Some(marker) => output.serialize_str(&marker),
+            None => output.collect_str(&base64::display::Base64Display::new(&self.0, &*STANDARD)),
+        }
     }
 }
 

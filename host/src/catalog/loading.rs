@@ -46,7 +46,7 @@ impl Loader {
             let (digest, wasm) = read.await??;
             self.library.add(digest, wasm).await
         };
-        load.await.with_context(|| path.display().to_string())
+        Box::pin(load).await.with_context(|| path.display().to_string())
     }
 
     /// Held to `settings`, if it is a tenant's.

@@ -206,8 +206,9 @@ impl Watch {
                 let settings = settings_of(&id);
                 let load =
                     load(self.catalog.clone(), self.loader.clone(), id.clone(), source.clone(), settings.clone());
-                self.applied
-                    .insert(id, Applied { source, settings, _load: AbortOnDropHandle::new(tokio::spawn(load)) });
+                // Boxed, or the handle would keep its memory after it has ended.
+                let _load = AbortOnDropHandle::new(tokio::spawn(Box::pin(load)));
+                self.applied.insert(id, Applied { source, settings, _load });
             } else {
                 self.applied.remove(&id);
                 self.catalog.remove(&id, Provenance::Folder);

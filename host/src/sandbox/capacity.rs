@@ -9,11 +9,8 @@ use super::engine::KEPT_PER_SLOT;
 use super::{MAX_DEPTH, Program, machine};
 use crate::telemetry::Gauges;
 
-/// Initial memory is counted in Wasm pages.
-const PAGE: usize = 64 << 10;
-
-/// What a seat covers of an [image](super::image), beyond what its slot keeps.
-const PREPAID_IMAGE: usize = 11 * PAGE;
+/// Deposits are counted in these.
+const PAGE: usize = 16 << 10;
 
 /// Something that is taken at once or not at all.
 struct Stock(AtomicUsize);
@@ -63,10 +60,6 @@ impl Pool {
 
     fn parents_at(sizes: Sizes, depth: usize) -> usize {
         (sizes.slots >> (depth + 1)).max(1)
-    }
-
-    fn has_memory_to_spare(&self) -> bool {
-        self.growth.0.load(Relaxed) > self.sizes.growth / 2
     }
 
     pub fn gauges(&self) -> Gauges {
@@ -131,10 +124,8 @@ impl Share {
     }
 
     fn needs(&self, program: &Program, parent_at: Option<usize>) -> Needs {
-        let (image, own) = (program.initial_memory.saturating_sub(KEPT_PER_SLOT), self.own.sizes);
-        // Once memory is short, newcomers wait until all that they could write to is free, and so cannot fail for it.
-        let on_credit = machine::counts_faults() && self.own.has_memory_to_spare() && self.host.has_memory_to_spare();
-        let pages = if on_credit { image.min(PREPAID_IMAGE) } else { image }.div_ceil(PAGE).min(own.pages);
+        let own = self.own.sizes;
+        let pages = program.deposit().div_ceil(PAGE).min(own.pages);
         // Parents must leave memory for their children too.
         let weight = (pages * own.slots).div_ceil(own.pages.max(1)).max(program.slots as usize);
         let parent = parent_at.filter(|depth| *depth < MAX_DEPTH);
@@ -198,8 +189,8 @@ pub struct Seat {
 }
 
 impl Seat {
-    pub(super) fn memory(&self) -> usize {
-        KEPT_PER_SLOT + self.needs.pages as usize * PAGE
+    pub(super) fn deposit(&self) -> usize {
+        self.needs.pages as usize * PAGE
     }
 }
 

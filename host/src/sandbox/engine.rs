@@ -71,6 +71,8 @@ pub fn pooled(memory: usize, at_most: Option<u32>) -> anyhow::Result<(Engine, La
 fn pool(Layout { slots, reservation }: Layout) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
+        // A slot that last held the same component needs no mapping.
+        .max_unused_warm_slots(machine::loaded_programs() as u32)
         .total_stacks(slots)
         .total_memories(slots)
         .total_tables(slots * TABLES_PER_SLOT)

@@ -26,7 +26,14 @@ pub struct Limiter {
 impl Limiter {
     /// The `image` is paid for elsewhere.
     pub fn new(limit: Size, seat: &Seat, image: usize, halt: Arc<Halt>) -> Self {
-        Self { limit, used: 0, for_handles: 0, prepaid: seat.memory().max(image), growth: seat.share.memory(), halt }
+        Self {
+            limit,
+            used: 0,
+            for_handles: 0,
+            prepaid: image.max(super::engine::KEPT_PER_SLOT),
+            growth: seat.share.memory(),
+            halt,
+        }
     }
 
     pub fn charge_handles(&mut self, bytes: usize) -> Result<(), Stop> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use wasmtime::Store;
 
 use super::guest::{Guest, diagnose};
-use super::image::Image;
+
 use super::wit::Agent;
 use super::{Briefing, Conversation, Halt, Journal, Outcome, Program, Sandbox, Seat, Stop, Tree, Turn, convert};
 use crate::a2a::Message;
@@ -124,14 +124,16 @@ struct Instance {
 impl Instance {
     async fn run<E: Export>(mut self, program: Arc<Program>, halt: Arc<Halt>, export: E) -> Finished<E::Output> {
         let store = &mut self.store;
-        let call = async {
-            let agent = program.linked.instantiate_async(&mut *store).await?;
-            export.call(agent, store).await
-        };
-        let result = tokio::select! {
-            biased;
-            stop = halt.stopped() => Err(stop.clone().into()),
-                        result = Image::new(&program, &self.seat).charge_for(&halt, call) => result,
+        let result = {
+            let call = std::pin::pin!(async {
+                let agent = program.linked.instantiate_async(&mut *store).await?;
+                export.call(agent, store).await
+            });
+            tokio::select! {
+                biased;
+                stop = halt.stopped() => Err(stop.clone().into()),
+                result = super::image::charged(&program, &self.seat, &halt, call) => result,
+            }
         };
         let left = self.store.get_fuel().unwrap_or(0);
         let guest = self.store.data_mut();

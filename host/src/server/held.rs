@@ -18,7 +18,7 @@ const SMALL: usize = 64 << 10;
 pub fn hold(body: Body, share: &Arc<Share>) -> Result<Body> {
     let prepaid = match body.size_hint().exact() {
         Some(size) if size as usize <= SMALL => return Ok(body),
-        size => size.map(|size| reserve(share, size as usize)).transpose()?,
+        size => size.map(|size| reserve(share, size as usize).map(Arc::new)).transpose()?,
     };
     Ok(Body::new(Held { body, share: share.clone(), prepaid }))
 }
@@ -30,12 +30,12 @@ fn reserve(share: &Arc<Share>, size: usize) -> Result<Reservation> {
 struct Held {
     body: Body,
     share: Arc<Share>,
-    prepaid: Option<Reservation>,
+    prepaid: Option<Arc<Reservation>>,
 }
 
 struct Paid {
     bytes: Bytes,
-    _memory: Reservation,
+    _memory: Arc<Reservation>,
 }
 
 impl AsRef<[u8]> for Paid {
@@ -53,7 +53,7 @@ impl http_body::Body for Held {
         Poll::Ready(frame.map(|frame| {
             let frame = frame?;
             let Some(size) = frame.data_ref().map(Bytes::len).filter(|size| *size > SMALL) else { return Ok(frame) };
-            let _memory = self.prepaid.take().map_or_else(|| reserve(&self.share, size), Ok)?;
+            let _memory = self.prepaid.clone().map_or_else(|| reserve(&self.share, size).map(Arc::new), Ok)?;
             Ok(frame.map_data(|bytes| Bytes::from_owner(Paid { bytes, _memory })))
         }))
     }

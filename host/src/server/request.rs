@@ -136,6 +136,9 @@ impl Payload {
             chunks.push(data);
             // Most bodies come in one piece, which is parsed where it lies.
             if chunks.len() > 1 || !joined.is_empty() {
+                // Growing step by step would hold several copies. A claim of size counts once a part of it has come.
+                let whole = size + body.size_hint().lower() as usize;
+                joined.reserve(if whole / 256 < size { whole - joined.len() } else { 0 });
                 chunks.drain(..).for_each(|chunk| joined.extend_from_slice(&chunk));
             }
         }

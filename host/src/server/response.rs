@@ -1,5 +1,7 @@
 //! Building responses: JSON, errors and server-sent events.
 
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,7 +15,7 @@ use serde_json::json;
 
 use super::Head;
 use super::request::EXTENSION_HEADERS;
-use crate::a2a::{Error, ErrorKind, Result};
+use crate::a2a::{Document, Error, ErrorKind, Result};
 use crate::tasks::{Call, Update, Updates};
 
 pub type Body = UnsyncBoxBody<Bytes, Error>;
@@ -40,9 +42,31 @@ pub fn write_json(into: &mut Vec<u8>, value: &impl Serialize) {
 }
 
 pub fn json(content_type: &'static str, value: &impl Serialize) -> Response {
-    let mut body = Vec::with_capacity(1024);
-    write_json(&mut body, value);
-    bytes(content_type, body)
+    let document = Document::of(value);
+    if document.files.is_empty() {
+        return bytes(content_type, document.json);
+    }
+    with_body(content_type, Pieces { left: document.length(), pieces: document.into_pieces() }.boxed_unsync())
+}
+
+/// A body of known size that is made as it is read.
+struct Pieces<I> {
+    pieces: I,
+    left: usize,
+}
+
+impl<I: Iterator<Item = Bytes> + Unpin> http_body::Body for Pieces<I> {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>>>> {
+        let piece = self.pieces.next().inspect(|piece| self.left -= piece.len());
+        Poll::Ready(piece.map(|piece| Ok(Frame::data(piece))))
+    }
+
+    fn size_hint(&self) -> http_body::SizeHint {
+        http_body::SizeHint::with_exact(self.left as u64)
+    }
 }
 
 /// Sets the HTTP status of an error, and the headers that go with it.
@@ -102,8 +126,7 @@ pub fn writes(
             Err(_) => buffer.extend_from_slice(idle),
         }
         while buffer.len() < WRITE_SIZE
-            && let std::task::Poll::Ready(Some(update)) =
-                std::future::poll_fn(|cx| updates.poll_next_unpin(cx).into()).await
+            && let Poll::Ready(Some(update)) = std::future::poll_fn(|cx| updates.poll_next_unpin(cx).into()).await
         {
             encode(&mut buffer, update);
         }

@@ -16,7 +16,7 @@ const ROW_SIZE: usize = 256;
 impl Store {
     /// Adds to a task's log, and creates the task if these are its first events.
     pub async fn append(&self, mut write: Append) -> Result<Appended> {
-        let encoded = Encoded::new(write.after, &write.events)?;
+        let encoded = Encoded::new(write.after, &write.events, write.events.iter().map(Event::size).sum());
         let push = write.opens.as_mut().and_then(|turn| turn.push.take());
         let push = push.map(|push| pushes::seal(&self.vault, write.id, &push)).transpose()?;
         let locks_more = write.state.is_some() || write.opens.as_ref().is_some_and(|turn| turn.parent.is_some());
@@ -220,7 +220,7 @@ fn delete(tx: &mut Tx, owner: &Owner, id: TaskId) -> Result<()> {
     resends::release(tx, id)?;
     let stored = tx.row("DELETE FROM tasks WHERE key = ? RETURNING stored", &[&id.key], |row| row.get::<i64>(0))?;
     tx.tally.store(&owner.agent.tenant, -stored.ok_or(Error::Stale)?);
-    for table in ["turns", "events", "journals", "notes", "pushes"] {
+    for table in ["turns", "events", "files", "journals", "notes", "pushes"] {
         tx.run(&format!("DELETE FROM {table} WHERE task = ?"), &[&id.key])?;
     }
     tx.tally.count(owner_id, task.status.state, -1);

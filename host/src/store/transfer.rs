@@ -7,12 +7,13 @@ use super::db::{Address, Db, Param, schema};
 use super::{Error, KEY_FINGERPRINT, Location, Result, Store, blocking, resends};
 
 /// Every table but those that a host rebuilds, and whether it numbers its own rows.
-const TABLES: [(&str, bool); 18] = [
+const TABLES: [(&str, bool); 19] = [
     ("owners", true),
     ("tasks", false),
     ("task_counts", false),
     ("turns", false),
     ("events", false),
+    ("files", false),
     ("journals", false),
     ("notes", true),
     ("pushes", false),

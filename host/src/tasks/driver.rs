@@ -1,11 +1,12 @@
 //! Runs one admitted turn to its end, whatever becomes of the connection that asked for it.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 
 use super::recorder::Recorder;
 use crate::a2a::{Error, ErrorKind};
@@ -30,10 +31,9 @@ pub struct Plan {
 impl Plan {
     pub async fn drive(self) {
         let recorder = self.recorder.clone();
-        let run = async {
-            recorder.close(self.run().await);
-        };
-        let commit = async { recorder.commit_all().await.inspect_err(|_| recorder.halt.stop(Stop::Superseded)) };
+        // Pinned where they are made, as moving a future copies all of it.
+        let run = pin!(self.run().map(|finished| recorder.close(finished)));
+        let commit = pin!(recorder.commit_all().inspect_err(|_| recorder.halt.stop(Stop::Superseded)));
         // The guest goes first, so that a turn which ends at once is committed in one piece.
         let both = async { tokio::join!(biased; run, commit).1 };
         let error = match AssertUnwindSafe(both).catch_unwind().await {
@@ -56,7 +56,7 @@ impl Plan {
 
     async fn run(self) -> Finished<Outcome> {
         let recorder = self.recorder.clone();
-        let time_out = async {
+        let time_out = pin!(async {
             let (own, tree) = (recorder.agent.grant.limits.timeout, &recorder.tree);
             tokio::time::sleep_until(recorder.deadline.into()).await;
             recorder.halt.stop(match recorder.deadline < recorder.started + own.0 {
@@ -64,10 +64,11 @@ impl Plan {
                 false => Stop::limit("ran out of time", "timeout", own),
             });
             std::future::pending().await
-        };
+        });
+        let guest = pin!(self.run_guest());
         tokio::select! {
             biased;
-            finished = self.run_guest() => finished,
+            finished = guest => finished,
             never = time_out => never,
         }
     }

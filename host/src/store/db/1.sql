@@ -71,8 +71,19 @@ CREATE TABLE events (
     task INTEGER NOT NULL,
     seq INTEGER NOT NULL,
     artifacts INTEGER NOT NULL, -- 1 if they are all artifact chunks, 0 if none is
+    files INTEGER NOT NULL,     -- how many bytes it has in `files`
     json BLOB NOT NULL,
     PRIMARY KEY (task, seq)
+) STRICT;
+
+-- Pieces of the large files in a row of `events`. Their base64 belongs at the offset `place` of its JSON.
+CREATE TABLE files (
+    task INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (task, seq, number)
 ) STRICT;
 
 -- What a turn learned from outside. Each commit adds a part.

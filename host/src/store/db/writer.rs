@@ -41,6 +41,10 @@ impl Writer {
         };
         for _ in 0..if address.is_shared() && host != 0 { SHARED_WRITERS } else { 1 } {
             let tx = Tx { db: address.connect()?, host, tally: Tally::default(), held_over: None };
+            if !address.is_shared() {
+                // In KiB. Each busy caller has an index page of its own.
+                tx.script("PRAGMA cache_size = -32768")?;
+            }
             let (queue, wrote, runtime) = (queue.clone(), wrote.clone(), Handle::current());
             spawn("store-writer", Box::new(move || tx.serve(&queue, &wrote, &runtime)))?;
         }
