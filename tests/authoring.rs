@@ -44,7 +44,7 @@ async fn run_keeps_to_the_grant_and_can_stand_in_for_the_network() {
 #[tokio::test]
 async fn new_and_build_say_what_is_wrong() {
     let site = Site::new();
-    site.run(&["new", "my agent", "--lang", "go"], "").await.fails_with("\"my-agent\" would do");
+    site.run(&["new", "my café", "--lang", "go"], "").await.fails_with("\"my-cafe\" would do");
     site.run(&["build"], "").await.fails_with("`agentyard new NAME --lang L` makes a project");
     for (language, tool) in
         [("go", "go 1.25"), ("ts", "node 20.0"), ("rust", "cargo"), ("python", "python3"), ("c", "python3")]

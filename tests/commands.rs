@@ -137,3 +137,20 @@ async fn flags_beat_variables_which_beat_the_file() {
         .await
         .fails_with("cannot read the agents' folder agnets");
 }
+
+#[tokio::test]
+async fn a_slip_in_a_file_is_named() {
+    let site = Site::on_sqlite().agent("echo", "echo", "");
+    for (file, text, cause) in [
+        ("echo.toml", "public =\u{a0}false", "U+00A0 is not a plain quote or space"),
+        ("echo.toml", "[limits]\nmemory = “256MB”", "U+201C"),
+        ("echo.toml", "[limits]\nmemory = 256", "give a unit"),
+        ("echo.toml", "protocols = \"1.0\"", "a list in square brackets"),
+        ("echo.toml.txt", "", "take the .txt off"),
+    ] {
+        site.write(&format!("agents/{file}"), text);
+        let checked = site.run(&["check"], "").await;
+        assert_has(checked.out + &checked.err, cause);
+    }
+    site.run(&["tenant", "set", "acme", "agents/echo.toml.txt"], "").await.fails_with("is empty");
+}

@@ -121,7 +121,8 @@ fn spoilt_toml(spoil: &mut Mutator, valid: &str) -> String {
 #[tokio::test]
 async fn grants_and_tenant_settings() {
     let host = Site::with(&["echo"]).start();
-    let (key, small) = (host.key("--name operator --can admin").await, components::described("Small."));
+    let (key, small) =
+        (host.key("--name operator --can admin").await, components::described(r#"{"description": "Small."}"#));
     assert_eq!(host.upload(&key, "-/small", &small, GRANT).await.status, 200);
     let ((mut spoil, cases), mut accepted) = (Mutator::new(150), 0);
     for _ in cases {
@@ -151,9 +152,7 @@ async fn replay_files() {
     let task = host.agent("probe").send(steps(script)).await;
     host.words(&format!("trace {} --export turn.json", id(&task))).await;
     let mut valid: Value = serde_json::from_slice(&std::fs::read(host.path("turn.json")).unwrap()).unwrap();
-    // A number of 128 bits does not survive as a `Value`.
-    valid["journal"][0]["briefing"]["seed"] = json!([1, 2]);
-    valid["journal"][0]["briefing"]["trace_id"] = json!(3);
+
     let (component, (mut spoil, cases), mut replayed) = (valid["component"].take(), Mutator::new(40), 0);
     for _ in cases {
         let mut file = spoil.json(&valid);

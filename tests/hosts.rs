@@ -63,10 +63,15 @@ async fn a_paused_hosts_turn_is_taken_over_and_it_can_commit_nothing_more() {
 
     assert_has(&result(&b.agent("probe").settled(&in_flight).await)["error"], "ConnectionTerminated");
     a.signal(Signal::CONT);
-    let events = [vec![opening.clone()], stream.rest().await].concat();
-    let done = b.agent("probe").get(&opening["task"]).await;
+    let (mut events, mut was_cut) = (vec![opening.clone()], false);
+    while let Some(event) = stream.next().await {
+        // If it was paused in a commit, that has failed, and it says so.
+        was_cut = event.map(|event| events.push(event)).is_err_and(|fault| fault.reason == "UNAVAILABLE");
+    }
+    let (done, seen) = (b.agent("probe").settled(&opening["task"]).await, streamed(&events[..events.len().min(1501)]));
     assert_completed(&done);
-    assert_eq!((texts(&done["artifacts"][0]), streamed(&events[..1501])), (numbers(1500), numbers(1500)));
+    assert_eq!(texts(&done["artifacts"][0]), numbers(1500));
+    assert_eq!(seen, numbers(if was_cut { seen.len() } else { 1500 }));
     assert_eq!(upstream.seen().iter().map(|seen| &*seen.target).collect::<Vec<_>>(), ["/hangs", "/once"]);
     assert_completed(&a.agent("probe").send(steps(json!([]))).await);
 }
@@ -150,4 +155,33 @@ async fn an_installation_is_whole_after_a_backup_a_move_and_a_backup_of_that() {
     restored.kill().words(&format!("move {database}")).await;
     let moved = carries_on(Site::on(&database).env("AGENTYARD_SECRET_KEY", secret_key.trim()), 3).await;
     carries_on(back_up(&moved).await, 4).await;
+}
+
+#[tokio::test]
+async fn a_store_of_each_schema_version_opens_whole_and_moves_to_postgresql() {
+    let listed =
+        |folder: &str| std::fs::read_dir(repository().join(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let versions = listed("host/src/store/db").filter(|path| path.extension().is_some_and(|kind| kind == "sql"));
+    for version in 1..=versions.count() {
+        let fixture =
+            std::fs::read_to_string(repository().join(format!("tests/fixtures/schema-{version}.sql"))).unwrap();
+        let key = fixture.lines().find_map(|line| line.strip_prefix("-- Alice's key: ")).unwrap();
+        let (stored, database) =
+            (Site::on_sqlite().env("AGENTYARD_SECRET_KEY", &"5e".repeat(32)), Postgres::shared().new_database());
+        std::fs::create_dir(stored.path(".agentyard")).unwrap();
+        stored.sql(&fixture);
+        stored.words(&format!("move {database}")).await;
+        for site in [stored, Site::on(&database)] {
+            let host = site.agent("acme/echo", "echo", "").agent("acme/ordering", "ordering", "").start();
+            let only_task = async |agent: &str| {
+                let page = host.agent(agent).with_key(key).call("ListTasks", json!({ "includeArtifacts": true })).await;
+                page.unwrap()["tasks"][0].take()
+            };
+            assert_eq!(texts(&only_task("acme/echo").await["artifacts"][0]), ["kept whole"]);
+            let order = only_task("acme/ordering").await;
+            assert_eq!((&result(&order)["quantity"], items(&order["history"]).len()), (&json!(3), 3));
+            assert_eq!(host.json("usage --by tenant").await[0]["turns"], 3);
+            assert_eq!(host.json("secret list --tenant acme").await[0]["name"], "orders");
+        }
+    }
 }

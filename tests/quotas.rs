@@ -105,6 +105,7 @@ async fn storage_is_capped_and_deleting_frees_it() {
     assert_eq!(
         host.number("SELECT stored FROM meters WHERE tenant = 'acme'"),
         host.number("SELECT sum(stored) FROM tasks JOIN owners ON id = owner WHERE tenant = 'acme'")
+            + host.number("SELECT sum(length(json)) FROM audit WHERE tenant = 'acme'")
     );
 }
 

@@ -12,6 +12,16 @@ use super::{Agent, Binding, Postgres, eventually, target, wasm};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_agentyard");
 
+/// A failed test shows what its hosts complained of.
+impl Drop for Site {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = fs::read_to_string(self.path("log")).unwrap_or_default();
+            log.lines().filter(|line| !line.contains("\"INFO\"")).take(10).for_each(|line| eprintln!("{line:.500}"));
+        }
+    }
+}
+
 pub struct Site {
     folder: TempDir,
     environment: Vec<(String, String)>,

@@ -85,6 +85,17 @@ impl State {
     }
 }
 
+/// However people write it.
+impl std::str::FromStr for State {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let word = text.trim().to_lowercase().replace(['_', ' '], "-").replace("cancelled", "canceled");
+        let unknown = || format!("{text:?} is not one of {}", Self::WORDS[1..].join(", "));
+        Self::from_word(word.trim_start_matches("task-state-")).ok_or_else(unknown)
+    }
+}
+
 impl Serialize for State {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         output.serialize_str(Self::NAMES[*self as usize])

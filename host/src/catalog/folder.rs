@@ -131,6 +131,10 @@ impl Scan {
     }
 
     fn add(&mut self, tenant: Tenant, path: PathBuf) {
+        // Windows hides the extension that its editors add.
+        if path.extension().is_some_and(|last| last == "txt") && Kind::of(&path.with_extension("")).is_some() {
+            self.problems.insert(format!("{} is ignored; take the .txt off its name", path.display()));
+        }
         let (Some(stem), Some(kind)) = (path.file_stem().map(|stem| stem.to_string_lossy()), Kind::of(&path)) else {
             return;
         };

@@ -28,6 +28,7 @@ enum Action {
     Set { name: Name },
     /// List the secrets' names
     List {
+        /// Print them as JSON
         #[arg(long)]
         json: bool,
     },

@@ -31,8 +31,9 @@ enum Action {
 #[derive(Default, clap::Args)]
 struct Filter {
     /// Such as working, input-required, completed or failed
-    #[arg(long, value_parser = |word: &str| State::from_word(&word.to_lowercase().replace('_', "-")).ok_or("no such state"))]
+    #[arg(long)]
     state: Option<State>,
+    /// Only the tasks of this context
     #[arg(long, value_name = "ID")]
     context: Option<String>,
     /// At most this many [default: 50]

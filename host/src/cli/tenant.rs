@@ -86,6 +86,12 @@ pub async fn run(Args { action, source }: Args) -> anyhow::Result<()> {
         Action::Set { name, file: Some(file) } => {
             let text = std::fs::read_to_string(&file)
                 .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
+            let is_empty = text.trim_start_matches('\u{feff}').trim().is_empty();
+            anyhow::ensure!(
+                !is_empty,
+                "{} is empty; to go back to the defaults, write a comment in it",
+                file.display()
+            );
             source
                 .open_or_create()
                 .await?

@@ -83,6 +83,7 @@ async fn play(agent: &TrialAgent, turns: Vec<Turn>) -> anyhow::Result<()> {
             task_id: task_id.clone(),
             ..Message::from_user(turn.text.map(Part::text).into_iter().chain(data).collect())
         };
+        ensure!(!message.parts.is_empty(), "turn {number} needs `text` or `data`");
         let mut updates = agent.send(message).await.with_context(|| format!("turn {number}"))?;
 
         let (mut state, mut output) = (State::Completed, String::new());
@@ -103,7 +104,8 @@ async fn play(agent: &TrialAgent, turns: Vec<Turn>) -> anyhow::Result<()> {
             };
             output.extend([separator, &text_of(&parts)]);
         }
-        let (expected, output) = (turn.state.as_deref().unwrap_or("completed"), output.trim());
+        let expected: State = turn.state.as_deref().unwrap_or("completed").parse().map_err(anyhow::Error::msg)?;
+        let (expected, output) = (expected.word(), output.trim());
         ensure!(state.word() == expected, "turn {number} ended as {}, not {expected}: {output}", state.word());
         ensure!(output.contains(&turn.contains), "turn {number} did not give {:?}, but {output:?}", turn.contains);
     }

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use uuid::Uuid;
 
 pub use caller::{Caller, Identity};
@@ -43,7 +45,9 @@ impl FromStr for Name {
         } else {
             return Ok(Self(given.to_ascii_lowercase().into()));
         };
-        let words: Vec<_> = given.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let unaccented: String = given.nfkd().filter(|c| !is_combining_mark(*c)).collect();
+        let words: Vec<_> =
+            unaccented.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let mut suggestion = if words.is_empty() { "agent".into() } else { words.join("-").to_ascii_lowercase() };
         suggestion.truncate(MAX_NAME);
         Err(InvalidName { given: given.chars().take(2 * MAX_NAME).collect(), cause, suggestion })

@@ -115,6 +115,9 @@ impl Grant {
         if self.destinations().count() + self.peers.len() + self.files.len() > MAX_TABLES {
             return Err(format!("a grant may have at most {MAX_TABLES} destinations, peers and mounts"));
         }
+        if self.limits.memory.0 < 64 << 10 {
+            return Err(format!("no agent fits in memory = {}; give a unit, like \"256MiB\"", self.limits.memory));
+        }
         let mut seen = std::collections::HashSet::new();
         let peers = self.peers.iter().map(|peer| ("peer", peer.name.as_str()));
         let tools = self.tools.iter().flat_map(|server| &server.allow).map(|tool| ("tool", tool.as_str()));

@@ -14,7 +14,12 @@ pub fn parse_toml<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T, Fi
     })?;
     toml::from_str(text).map_err(|fault| {
         let line = fault.span().map(|span| format!(", line {}", line_at(span.start))).unwrap_or_default();
-        FileError(format!("{file}{line}: {}", with_suggestion(fault.message())))
+        // Word processors and web pages put these in, and they are hard to see.
+        let is_lookalike = |c: &char| "“”‘’".contains(*c) || (c.is_whitespace() && !c.is_ascii());
+        let culprit = fault.span().and_then(|span| text.get(span)?.chars().find(is_lookalike));
+        let hint =
+            culprit.map(|c| format!("; U+{:04X} is not a plain quote or space", u32::from(c))).unwrap_or_default();
+        FileError(format!("{file}{line}: {}{hint}", with_suggestion(fault.message())))
     })
 }
 
@@ -23,8 +28,11 @@ fn with_suggestion(message: &str) -> String {
     if message == "invalid type: map, expected a sequence" {
         return "this table can come several times, so write it in double brackets, like [[http]]".into();
     }
-    if let Some(start) = message.strip_suffix("u64").or(message.strip_suffix("u32")) {
-        return format!("{start}a whole number, like 1_000_000");
+    if let Some(start) = ["u64", "u32", "u16"].into_iter().find_map(|kind| message.strip_suffix(kind)) {
+        return format!("{start}a whole number, with no quotes");
+    }
+    if let Some(start) = message.strip_suffix("a sequence") {
+        return format!("{start}a list in square brackets");
     }
     let what = [("unknown field", "key"), ("unknown variant", "value")];
     let Some((_, what)) = what.iter().find(|(start, _)| message.starts_with(start)) else { return message.into() };

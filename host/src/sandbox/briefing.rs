@@ -13,14 +13,17 @@ pub struct Briefing {
     pub agent: AgentId,
     pub turn: u32,
     pub caller: Arc<Identity>,
-    pub trace_id: u128,
+    /// In hex, like the seed, as tools such as `jq` round large numbers.
+    #[serde(with = "hex")]
+    pub trace_id: [u8; 16],
     pub started: Timestamp,
     pub deadline: Timestamp,
     pub accepted_output_modes: Vec<String>,
     pub extensions: Vec<String>,
     pub metadata: Option<Json>,
     /// Of all its random numbers.
-    pub seed: [u128; 2],
+    #[serde(with = "hex")]
+    pub seed: [u8; 32],
     /// How many of the task's messages came before this turn's.
     pub history_length: usize,
 }
@@ -50,7 +53,7 @@ impl Briefing {
             "contextId": message.context_id,
             "turn": self.turn,
             "caller": caller,
-            "traceId": format!("{:032x}", self.trace_id),
+            "traceId": hex::encode(self.trace_id),
             "deadline": self.deadline.plus(delay),
             "acceptedOutputModes": self.accepted_output_modes,
             "extensions": self.extensions,

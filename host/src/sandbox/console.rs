@@ -120,7 +120,7 @@ impl Console {
     fn emit(&self, level: Level, from: &str, text: &str) {
         let (briefing, task) = self.source.as_ref().map(|(briefing, message)| (briefing, &*message.task_id)).unzip();
         let (tenant, agent) = briefing.map(|briefing| (briefing.agent.tenant.name(), display(&briefing.agent))).unzip();
-        let (tenant, trace) = (tenant.flatten(), briefing.map(|briefing| format!("{:032x}", briefing.trace_id)));
+        let (tenant, trace) = (tenant.flatten(), briefing.map(|briefing| hex::encode(briefing.trace_id)));
         macro_rules! at {
             ($($level:ident: $own:ident),*) => {
                 match level {

@@ -130,8 +130,7 @@ fn wasi_builder(console: &Arc<Console>, told: &Option<(Arc<Briefing>, Conversati
     let mut wasi = WasiCtx::builder();
     if let Some((briefing, _)) = told {
         // This generator's output is fixed by its seed in every release, which a replay file relies on.
-        let seed = briefing.seed.map(u128::to_le_bytes);
-        let mut random = ChaCha12Rng::from_seed(std::array::from_fn(|byte| seed[byte / 16][byte % 16]));
+        let mut random = ChaCha12Rng::from_seed(briefing.seed);
         wasi.insecure_random_seed(random.random())
             .insecure_random(ChaCha12Rng::from_rng(&mut random))
             .secure_random(random);

@@ -39,7 +39,7 @@ struct Listener {
 /// Serves for ever.
 pub async fn listen(socket: TcpListener, server: Arc<Server>, certificate: Option<Arc<Certificate>>) {
     let mut http = Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE);
+    http.http1().writev(true).timer(TokioTimer::new()).header_read_timeout(IDLE);
     http.http2().timer(TokioTimer::new()).keep_alive_interval(IDLE / 2).max_header_list_size(MAX_HEAD);
     let listener = Arc::new(Listener { cors: cors(&server), server, http, certificate });
 
@@ -109,7 +109,8 @@ impl Listener {
                 None => respond(request).boxed(),
             }
         });
-        let mut connection = std::pin::pin!(self.http.serve_connection(TokioIo::new(stream), service));
+        let mut connection =
+            std::pin::pin!(self.http.serve_connection(TokioIo::new(super::coalescing::Coalescing(stream)), service));
         // Hyper's own timeout starts only once it knows that it hears HTTP/1.1.
         if timeout(GREETING, &mut connection).await.is_ok() || !asked.load(Relaxed) {
             return;

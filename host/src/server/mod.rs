@@ -2,6 +2,7 @@
 
 mod admin;
 mod cards;
+mod coalescing;
 mod console;
 mod directory;
 mod grpc;

@@ -56,7 +56,7 @@ impl Recorder {
 
     /// `action` is for the audit log.
     pub async fn refuse(&self, action: &'static str, request: &str, Refusal { reason, remedy }: &Refusal) {
-        let (agent, task, trace) = (&self.agent.id, self.live.id, format!("{:032x}", self.briefing.trace_id));
+        let (agent, task, trace) = (&self.agent.id, self.live.id, hex::encode(self.briefing.trace_id));
         let tenant = agent.tenant.name();
         tracing::warn!(tenant, %agent, %task, trace, request, reason, to_allow = remedy, "an outbound request was refused");
         METRICS.refusal(action);

@@ -105,7 +105,7 @@ impl Recorder {
             agent: call.agent.id.clone(),
             turn,
             caller: call.identity.clone(),
-            trace_id: u128::from_be_bytes(span.trace.id()),
+            trace_id: span.trace.id(),
             started: now,
             deadline: now.plus(limits.timeout.0.min(tree.deadline.saturating_duration_since(started))),
             accepted_output_modes: configuration.accepted_output_modes,
