@@ -257,20 +257,3 @@ async fn callers_who_do_not_read_use_up_only_that_agents_share() {
     drop(unread);
     eventually("the memory is given back", async || target.on("GetTask", &task).await.is_ok()).await;
 }
-
-#[tokio::test]
-async fn initial_memory_is_charged_as_it_is_written_to() {
-    use components::Wat;
-    // It fills its memory if the message has two parts, and then computes until it has paused, which is when it pays.
-    let in_handle = "(local $n i32)
-        (if (i32.eq (local.get 4) (i32.const 2))
-            (then (memory.fill $large (i32.const 0) (i32.const 1) (i32.const 0x4000000))))
-        (loop $again (br_if $again (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 10000000))))
-        (memory.fill $large (i32.const 0) (i32.const 1) (i32.const 0x10000))";
-    let site = Site::new().config("[limits]\nmemory = \"96MiB\"\nrunning = 4");
-    site.write("agents/large.wasm", Wat { fields: "(memory $large 1024)", in_handle, ..Wat::default() }.component());
-    let host = site.start();
-    assert_completed(&host.agent("large").send(text("hi")).await);
-    let filling = message(json!([{ "text": "a" }, { "text": "b" }]));
-    assert_failed(&host.agent("large").send(filling).await, "the host's memory budget");
-}

@@ -90,6 +90,31 @@ async fn resumes_and_replays(host: Host, upstream: &Upstream) {
 }
 
 /// The language's own HTTP client goes through the same door.
+/// The budget holds the whole images of only a few turns.
+#[tokio::test]
+async fn waiting_turns_pay_for_the_memory_that_they_wrote_to_and_the_rest_queue() {
+    let (open, is_open) = tokio::sync::watch::channel(false);
+    let upstream = Upstream::start(move |_| {
+        let mut is_open = is_open.clone();
+        Reply::chunks(futures_util::stream::once(async move {
+            is_open.wait_for(|open| *open).await.map(|_| "ok".into()).unwrap()
+        }))
+    });
+    let (upstream, budget) = (upstream.await, format!("{SLOW_MACHINE}\nmemory = \"256MiB\"\nrunning = 100"));
+    let host = Site::new().config(&budget).agent("agent", "behaviour-py", &upstream.rule("/", "")).start();
+    host.serves(1).await;
+    let agent = host.agent("agent");
+    let tasks =
+        futures_util::future::join_all((0..90).map(|_| agent.start(text(&format!("http {}", upstream.url))))).await;
+    upstream.sees(15).await;
+    pause(2000).await;
+    assert!(upstream.seen().len() < 90);
+    open.send_replace(true);
+    for task in &tasks {
+        assert_completed(&agent.settled(task).await);
+    }
+}
+
 async fn native_http_works(host: &Host, upstream: &Upstream) {
     let fetch = async |path: &str| host.agent("agent").send(text(&format!("native {}{path}", upstream.url))).await;
     assert_eq!(said(&fetch("/granted/a").await), "201 hello é");

@@ -235,14 +235,12 @@ fn size_of_all<'a>(parts: &Parts, metadata: &Option<Json>, texts: impl Iterator<
 
 /// Most control characters take six bytes in JSON.
 fn size_of_text(text: &str) -> usize {
-    if text.is_empty() {
-        return 0;
-    }
     // Counting in bytes, a run at a time, lets the compiler use vector instructions.
     let controls = |run: &[u8]| {
         run.iter().map(|&byte| u8::from((byte < b' ') & (byte != b'\n') & (byte != b'\t'))).fold(0, u8::wrapping_add)
     };
-    text.len() + 5 * text.as_bytes().chunks(128).map(|run| usize::from(controls(run))).sum::<usize>()
+    let (runs, rest) = text.as_bytes().as_chunks::<32>();
+    text.len() + 5 * (runs.iter().map(|run| usize::from(controls(run))).sum::<usize>() + usize::from(controls(rest)))
 }
 
 pub(super) fn check_id(field: &str, id: &str) -> Result<()> {

@@ -100,7 +100,7 @@ impl Share {
         let all_but = |all: usize, part: usize| (all - all.div_ceil(part)).max(all.min(1));
         let Sizes { slots, pages, growth, queue } = host.sizes;
         let (slots, pages, growth, queue) =
-            (all_but(slots, 16), all_but(pages, 4), all_but(growth, 4), all_but(queue, 4));
+            (all_but(slots, 16), all_but(pages, 8), all_but(growth, 4), all_but(queue, 4));
         Self::of(host, Sizes { slots, pages, growth, queue })
     }
 
@@ -119,13 +119,17 @@ impl Share {
         self.instance_memory.load(Relaxed).saturating_add(program.initial_memory) <= self.memory_quota.load(Relaxed)
     }
 
+    pub(super) fn has_growth_to_spare(&self) -> bool {
+        [&self.own, &self.host].iter().all(|pool| pool.growth.0.load(Relaxed) > pool.sizes.growth / 2)
+    }
+
     pub(super) fn slots(&self) -> usize {
         self.own.sizes.slots
     }
 
     fn needs(&self, program: &Program, parent_at: Option<usize>) -> Needs {
         let own = self.own.sizes;
-        let pages = program.deposit().div_ceil(PAGE).min(own.pages);
+        let pages = program.image().div_ceil(PAGE).min(own.pages);
         // Parents must leave memory for their children too.
         let weight = (pages * own.slots).div_ceil(own.pages.max(1)).max(program.slots as usize);
         let parent = parent_at.filter(|depth| *depth < MAX_DEPTH);
@@ -191,6 +195,12 @@ pub struct Seat {
 impl Seat {
     pub(super) fn deposit(&self) -> usize {
         self.needs.pages as usize * PAGE
+    }
+
+    pub(super) fn lower_deposit(&mut self, to: usize) {
+        let freed = self.deposit().saturating_sub(to) / PAGE;
+        self.needs.pages -= freed as u32;
+        [&self.share.own, &self.share.host].iter().for_each(|pool| pool.pages.add_permits(freed));
     }
 }
 

@@ -19,8 +19,6 @@ pub struct Program {
     pub(super) slots: u32,
     /// At most; the component says only how large its largest memory is.
     pub(super) initial_memory: usize,
-    /// About how much of that a turn writes to, or 0 if that is not known.
-    pub(super) touched: std::sync::atomic::AtomicUsize,
 }
 
 impl Sandbox {
@@ -79,7 +77,7 @@ impl Sandbox {
             "it needs {slots} instance slots; raise `running` under [limits]"
         );
         let largest = needs.max_initial_memory_size.unwrap_or(0) as usize * WASM_PAGE;
-        Ok(Program { linked, slots, initial_memory: largest * needs.num_memories as usize, touched: 0.into() })
+        Ok(Program { linked, slots, initial_memory: largest * needs.num_memories as usize })
     }
 }
 

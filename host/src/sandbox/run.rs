@@ -123,7 +123,7 @@ struct Instance {
 
 impl Instance {
     async fn run<E: Export>(mut self, program: Arc<Program>, halt: Arc<Halt>, export: E) -> Finished<E::Output> {
-        let store = &mut self.store;
+        let (journal, store) = (self.store.data().journal.clone(), &mut self.store);
         let result = {
             let call = std::pin::pin!(async {
                 let agent = program.linked.instantiate_async(&mut *store).await?;
@@ -132,7 +132,7 @@ impl Instance {
             tokio::select! {
                 biased;
                 stop = halt.stopped() => Err(stop.clone().into()),
-                result = super::image::charged(&program, &self.seat, &halt, call) => result,
+                result = super::image::charged(program.image(), &mut self.seat, (&journal, &halt), call) => result,
             }
         };
         let left = self.store.get_fuel().unwrap_or(0);

@@ -36,6 +36,7 @@ struct State {
     memory: Reservation,
     overflowed: bool,
     calls: u32,
+    is_waiting: bool,
     /// What the clock read at `started`.
     clock_base: u64,
 }
@@ -74,8 +75,17 @@ impl Journal {
         let (size, calls, clock_base) =
             past.as_ref().map_or((0, 0, 0), |past| (past.size, past.calls, past.clock_base()));
         let past = past.map(Box::new);
-        let state =
-            State { past, fresh: Part::default(), size, untaken: 0, memory, overflowed: false, calls, clock_base };
+        let state = State {
+            past,
+            fresh: Part::default(),
+            size,
+            untaken: 0,
+            memory,
+            overflowed: false,
+            calls,
+            is_waiting: false,
+            clock_base,
+        };
         Arc::new(Self { state: state.into(), started: Instant::now(), caught_up: Notify::new() })
     }
 
@@ -138,10 +148,17 @@ impl Journal {
 
     /// How the wait or read that the guest is starting came out before. It must be followed by [`Self::timed`].
     pub(super) fn timing(&self) -> Result<Option<Vec<u32>>, Stop> {
+        self.state.lock().is_waiting = true;
         Ok(self.recall(|past| past.peek_timing())?.flatten())
     }
 
+    /// Whether the guest is in the middle of a wait or a read.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.state.lock().is_waiting
+    }
+
     pub(super) fn timed(&self, outcome: &[u32]) -> Result<(), Stop> {
+        self.state.lock().is_waiting = false;
         if self.recall(|past| past.pop_timing(outcome))?.is_none() {
             let add = |part: &mut Part| part.timing.extend([outcome.len() as u32].iter().chain(outcome));
             self.state.lock().add(size_of::<u32>() + size_of_val(outcome), add);
