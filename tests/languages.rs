@@ -171,7 +171,8 @@ async fn template_works(language: &str, example: Option<(&str, &str)>) {
         let page = manual(page);
         site.write(&format!("My-Agent/{source}"), code_blocks(&page).find(|(label, _)| *label == language).unwrap().1);
         site.run(&["build", "My-Agent"], "").await.ok();
-        assert_ne!(site.run(&["run", "My-Agent/my-agent.wasm", "Ada"], "").await.out, "Hello, Ada!\n");
+        // With no text, each asks a question and calls nobody.
+        assert_eq!(site.run(&["run", "My-Agent/my-agent.wasm", "--data", "{}"], "").await.code, 3);
     }
 }
 
