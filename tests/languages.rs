@@ -171,8 +171,12 @@ async fn template_works(language: &str, example: Option<(&str, &str)>) {
         let page = manual(page);
         site.write(&format!("My-Agent/{source}"), code_blocks(&page).find(|(label, _)| *label == language).unwrap().1);
         site.run(&["build", "My-Agent"], "").await.ok();
+        let checked = site.run(&["check", "My-Agent/my-agent.wasm", "--json"], "").await;
+        let report: serde_json::Value = serde_json::from_str(&checked.out).unwrap();
+        site.write("My-Agent/my-agent.toml", report["agents"][0]["startingGrant"].as_str().unwrap());
         // With no text, each asks a question and calls nobody.
-        assert_eq!(site.run(&["run", "My-Agent/my-agent.wasm", "--data", "{}"], "").await.code, 3);
+        let asked = site.run(&["run", "My-Agent/my-agent.wasm", "--data", "{}"], "").await;
+        assert_eq!(asked.code, 3, "{asked:?}");
     }
 }
 
@@ -186,7 +190,7 @@ macro_rules! templates {
 }
 
 templates!(
-        the_rust_template_works: "rust", Some(("docs/rust.md", "src/lib.rs")),
+    the_rust_template_works: "rust", Some(("docs/rust.md", "src/lib.rs")),
     the_typescript_template_works: "ts", Some(("docs/typescript.md", "agent.ts")),
     the_javascript_template_works: "js", None,
     the_python_template_works: "python", Some(("docs/python.md", "agent.py")),
