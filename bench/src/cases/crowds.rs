@@ -13,6 +13,7 @@ use crate::load::Load;
 use crate::servers::{Server, Site};
 
 const SPINNERS: usize = 200;
+const SEARCHED: usize = 10_000;
 const SENDERS: usize = 20;
 /// When no turn has reached the upstream for this long, the rest are queued.
 const STILL: Duration = Duration::from_secs(3);
@@ -31,6 +32,26 @@ pub async fn neighbour() -> Result<Vec<Row>> {
         ensure!(count(&mut noisy, "WORKING").await? == SPINNERS, "some have stopped spinning");
     }
     Ok(vec![Row::of("echo's p99 while another tenant spins 200 turns, ms", crowded).beside("alone", alone)])
+}
+
+/// Each search reads as many tasks as one may, and finds none.
+pub async fn searching_neighbour() -> Result<Vec<Row>> {
+    let site = Site::new()?.agent("quiet/echo", "")?.agent("noisy/echo", "")?;
+    let server = site.start("quiet/echo")?;
+    let mut stored = 0;
+    while stored < SEARCHED {
+        stored += Load::small_echo(64).round(&server.endpoint.of("noisy/echo")).await?.count;
+    }
+    let task = Client::open(&server.endpoint, false).await?.send(json!({ "text": "hello" }), true).await?;
+    let get = Load::new(1, move || Exchange::rpc("GetTask", json!({ "id": task["id"] })).expecting("hello", 2));
+    let search = Load::new(64, || Exchange::new("/admin/tasks?tenant=noisy&q=nowhere", &[], "").expecting("[]", 1));
+    let (mut alone, mut crowded) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        alone.push(get.round(&server.endpoint).await?.rate);
+        let (_, beside) = tokio::try_join!(search.round(&server.endpoint), get.round(&server.endpoint))?;
+        crowded.push(beside.rate);
+    }
+    Ok(vec![Row::of("gets/s on one connection, while 64 search another tenant", crowded).beside("alone", alone)])
 }
 
 async fn count(client: &mut Client, state: &str) -> Result<usize> {

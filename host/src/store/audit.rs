@@ -75,10 +75,10 @@ impl Store {
 
     /// Some of the records that follow the one numbered `after`, with their numbers.
     pub async fn audit_page(&self, tenant: &Tenant, after: i64) -> Result<Vec<(i64, AuditRecord)>> {
-        let (sql, tenant) =
+        let (sql, own) =
             ("SELECT id, json FROM audit WHERE id > ? AND tenant || '' = ? ORDER BY id LIMIT 1000", tenant.clone());
         let read = |row: &Row| Ok((row.get(0)?, serde_json::from_slice(row.get(1)?)?));
-        self.readers.query(move |db| db.rows(sql, &[&after, &tenant], read)).await
+        self.surveyors.of(tenant).query(move |db| db.rows(sql, &[&after, &own], read)).await
     }
 
     /// The latest records, oldest first.
@@ -86,7 +86,8 @@ impl Store {
         let filter = scope.filter();
         let latest = format!("SELECT id, json FROM audit WHERE {} ORDER BY id DESC LIMIT {limit}", filter.sql);
         let sql = format!("SELECT json FROM ({latest}) AS latest ORDER BY id");
-        self.readers
+        self.surveyors
+            .of(scope.tenant())
             .query(move |db| db.rows(&sql, &filter.params(), |row| Ok(serde_json::from_slice(row.get(0)?)?)))
             .await
     }

@@ -45,8 +45,8 @@ impl Store {
     pub async fn pinned_components(&self, tenant: &Tenant) -> Result<Vec<(Digest, usize)>> {
         let sql = "SELECT digest, length(wasm) FROM components WHERE digest IN
             (SELECT digest FROM owners JOIN tasks ON owner = id WHERE tenant = ? AND state IN (1, 2, 6, 8))";
-        let tenant = tenant.clone();
-        self.readers.query(move |db| db.rows(sql, &[&tenant], |row| Ok((row.get(0)?, row.get(1)?)))).await
+        let own = tenant.clone();
+        self.readers.of(tenant).query(move |db| db.rows(sql, &[&own], |row| Ok((row.get(0)?, row.get(1)?)))).await
     }
 
     /// Removes the components that no host has in use and that no unfinished task pins. Returns those that stay.

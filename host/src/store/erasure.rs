@@ -22,14 +22,15 @@ pub struct StateEntry {
 
 impl Store {
     pub async fn owners(&self, tenant: &Tenant) -> Result<Vec<Owner>> {
-        let (sql, tenant) = ("SELECT tenant, agent, caller FROM owners WHERE tenant = ? ORDER BY id", tenant.clone());
-        self.readers.query(move |db| db.rows(sql, &[&tenant], |row| read_owner(row, 0))).await
+        let (sql, own) = ("SELECT tenant, agent, caller FROM owners WHERE tenant = ? ORDER BY id", tenant.clone());
+        self.surveyors.of(tenant).query(move |db| db.rows(sql, &[&own], |row| read_owner(row, 0))).await
     }
 
     /// Some of the owner's tasks, bare replies included, in order of key.
     pub async fn task_ids(&self, owner: &Owner, after: i64) -> Result<Vec<TaskId>> {
         let (filter, owner) = ("WHERE owner = ? AND key > ? ORDER BY key LIMIT ?", owner.clone());
-        let found = self.readers.read(move |db| owned(db, filter, &[&find_owner(db, &owner)?, &after, &BATCH])).await?;
+        let surveyors = self.surveyors.of(&owner.agent.tenant);
+        let found = surveyors.read(move |db| owned(db, filter, &[&find_owner(db, &owner)?, &after, &BATCH])).await?;
         Ok(found.into_iter().map(|(_, id)| id).collect())
     }
 
@@ -48,8 +49,8 @@ impl Store {
                 place,
             })
         };
-        let tenant = tenant.clone();
-        self.readers.query(move |db| db.rows(sql, &[&tenant, &space, &key, &STATE_PER_PAGE], read)).await
+        let own = tenant.clone();
+        self.surveyors.of(tenant).query(move |db| db.rows(sql, &[&own, &space, &key, &STATE_PER_PAGE], read)).await
     }
 
     /// Removes what is left of an owner whose tasks were deleted; [`Error::Stale`] if it has one again.

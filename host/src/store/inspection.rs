@@ -108,7 +108,8 @@ impl Store {
             filter.sql,
             looked_at + 1,
         );
-        let read = self.readers.query(move |db| {
+        let surveyors = self.surveyors.of(search.scope.tenant());
+        let read = surveyors.query(move |db| {
             let (mut found, mut seen, mut last, mut next) = (Vec::new(), 0, None, None);
             db.each(&sql, &filter.params(), &mut |row| {
                 if seen == looked_at || found.len() == search.limit {
@@ -128,8 +129,8 @@ impl Store {
     }
 
     pub async fn inspect(&self, scope: &Scope, id: TaskId) -> Result<Option<Inspected>> {
-        let scope = scope.clone();
-        let read = self.readers.read(move |db| {
+        let (readers, scope) = (self.readers.of(scope.tenant()), scope.clone());
+        let read = readers.read(move |db| {
             let Some((summary, parent)) = find(db, &scope, id.key)?.filter(|(found, _)| found.id == id) else { return Ok(None) };
             let parent = parent.map(|key| find(db, &scope, key)).transpose()?.flatten().map(|(parent, _)| parent.id);
             let columns = format!("turn, attempt, started, trace, {}", Receipt::COLUMNS);
@@ -163,7 +164,7 @@ impl Store {
             if after.is_some() { "ASC" } else { "DESC" },
         );
         let read = |row: &Row| Ok((row.get::<i64>(6)?, (read_owner(row, 2)?, read_id(row)?, row.get(5)?)));
-        let mut rows = self.readers.query(move |db| db.rows(&sql, &filter.params(), read)).await?;
+        let mut rows = self.surveyors.of(scope.tenant()).query(move |db| db.rows(&sql, &filter.params(), read)).await?;
         rows.sort_by_key(|(id, _)| *id);
         let next = rows.last().map(|(id, _)| *id).or(after).unwrap_or(0);
         Ok((rows.into_iter().map(|(_, row)| row).collect(), next))

@@ -1,10 +1,9 @@
 //! `ListTasks`, read from the indexes.
 
 use super::db::{Db, Param, Row};
-use super::tasks::{CONTEXT, Head, find_owner, founder};
+use super::tasks::{CONTEXT, Head, founder};
 use super::{Cursor, Error, ListQuery, Listing, Result};
 use crate::a2a::State;
-use crate::ids::Owner;
 
 /// A page ends early once it holds this much, as a hundred large tasks would not fit in memory.
 const MAX_PAGE_SIZE: usize = 32 << 20;
@@ -15,8 +14,8 @@ const PAGE_OF_STATE: &str = "SELECT stamp, key FROM tasks INDEXED BY tasks_by_st
 const COUNT_SINCE: &str =
     "SELECT count(*) FROM tasks INDEXED BY tasks_by_state WHERE owner = ? AND state = ? AND stamp >= ?";
 
-pub fn list(db: &dyn Db, owner: &Owner, query: &ListQuery) -> Result<Listing> {
-    let (mut places, total) = find(db, find_owner(db, owner)?, query)?;
+pub fn list(db: &dyn Db, owner: Option<i64>, query: &ListQuery) -> Result<Listing> {
+    let (mut places, total) = find(db, owner, query)?;
     places.sort_unstable_by(|a, b| b.cmp(a));
     let sql = format!("SELECT {} FROM tasks WHERE key = ?", Head::COLUMNS);
     let (mut tasks, mut page_size) = (Vec::new(), 0);

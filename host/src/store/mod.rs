@@ -45,6 +45,8 @@ use self::resends::Resends;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 const KEY_FINGERPRINT: &str = "secret key";
+const READERS: usize = 6;
+const SURVEYORS: usize = 2;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -99,6 +101,8 @@ pub struct Store {
     vault: Vault,
     writer: Writer,
     readers: Readers,
+    /// For reads across callers, which may scan a whole table. No task waits behind them.
+    surveyors: Readers,
     resends: Arc<Resends>,
     lease: Lease,
 }
@@ -138,8 +142,12 @@ impl Store {
             _ => Resends::default(),
         };
         db.commit()?;
-        let (writer, readers) = (Writer::start(&address, host)?, Readers::start(&address, purpose == Purpose::Host)?);
-        Ok(Self { address, dir, vault, writer, readers, resends: resends.into(), lease })
+        let (readers, surveyors) = match purpose {
+            Purpose::Host => (Readers::start(&address, READERS)?, Readers::start(&address, SURVEYORS)?),
+            Purpose::Command => Readers::start(&address, 1).map(|only| (only.clone(), only))?,
+        };
+        let writer = Writer::start(&address, host)?;
+        Ok(Self { address, dir, vault, writer, readers, surveyors, resends: resends.into(), lease })
     }
 
     /// The folder whose free space bounds what can be stored, if it is on this machine.

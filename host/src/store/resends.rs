@@ -18,7 +18,7 @@ use super::leases::LANES;
 use super::tasks::read_id;
 use super::{Fingerprint, Result, Store};
 use crate::a2a::Timestamp;
-use crate::ids::TaskId;
+use crate::ids::{TaskId, Tenant};
 
 /// In tasks, with or without a fingerprint, as start-up reads all that no run covers.
 const RUN: usize = 100_000;
@@ -84,12 +84,9 @@ impl Store {
     }
 
     /// The latest id made for this request, for at least 24 hours. Its task may never have been stored.
-    pub async fn find_request(&self, request: Fingerprint) -> Result<Option<TaskId>> {
-        if self.is_shared() {
-            look_up(0, request, &self.readers).await
-        } else {
-            self.resends.find(request, &self.readers).await
-        }
+    pub async fn find_request(&self, tenant: &Tenant, request: Fingerprint) -> Result<Option<TaskId>> {
+        let readers = self.readers.of(tenant);
+        if self.is_shared() { look_up(0, request, &readers).await } else { self.resends.find(request, &readers).await }
     }
 }
 
@@ -246,19 +243,19 @@ mod tests {
         store.resends = Arc::new(Resends { run_size: 1500, ..Resends::default() });
         let request = |n: u128| n.wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835);
         let ids: Vec<_> = (0..1600).map(|n| store.new_task(Some(request(n)))).collect();
-        assert_eq!(store.find_request(request(7)).await.unwrap(), Some(ids[7]));
+        assert_eq!(store.find_request(&Tenant::OPERATOR, request(7)).await.unwrap(), Some(ids[7]));
         while store.resends.memory.lock().saving.is_some() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         assert_eq!(store.resends.memory.lock().recent.len(), 100);
-        assert_eq!(store.find_request(request(1599)).await.unwrap(), Some(ids[1599]));
+        assert_eq!(store.find_request(&Tenant::OPERATOR, request(1599)).await.unwrap(), Some(ids[1599]));
 
         drop(store);
         let store = Store::open(Location::Folder(folder.path().into()), Purpose::Host, None).await.unwrap();
         for n in 0..1500 {
-            assert_eq!(store.find_request(request(n)).await.unwrap(), Some(ids[n as usize]));
+            assert_eq!(store.find_request(&Tenant::OPERATOR, request(n)).await.unwrap(), Some(ids[n as usize]));
         }
-        assert_eq!(store.find_request(request(5000)).await.unwrap(), None);
+        assert_eq!(store.find_request(&Tenant::OPERATOR, request(5000)).await.unwrap(), None);
         assert!(store.new_task(None).key > ids[1499].key);
     }
 }

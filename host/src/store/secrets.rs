@@ -50,17 +50,18 @@ impl Store {
     }
 
     pub async fn secret(&self, tenant: &Tenant, name: &Name) -> Result<Option<String>> {
+        let readers = self.readers.of(tenant);
         let (tenant, name, place) = (tenant.clone(), name.clone(), place(tenant, name));
         let sql = "SELECT sealed FROM secrets WHERE tenant = ? AND name = ?";
-        let sealed = self.readers.query(move |db| db.row(sql, &[&tenant, &name], |row| row.get(0)));
+        let sealed = readers.query(move |db| db.row(sql, &[&tenant, &name], |row| row.get(0)));
         let open = |sealed: Vec<u8>| String::from_utf8(self.vault.open(&place, &sealed)?).map_err(Error::failed);
         sealed.await?.map(open).transpose()
     }
 
     pub async fn secret_names(&self, tenant: &Tenant) -> Result<Vec<SecretName>> {
-        let (sql, tenant) = ("SELECT name, changed FROM secrets WHERE tenant = ? ORDER BY name", tenant.clone());
+        let (sql, own) = ("SELECT name, changed FROM secrets WHERE tenant = ? ORDER BY name", tenant.clone());
         let read = |row: &Row| Ok(SecretName { name: row.get(0)?, changed: row.get(1)? });
-        self.readers.query(move |db| db.rows(sql, &[&tenant], read)).await
+        self.readers.of(tenant).query(move |db| db.rows(sql, &[&own], read)).await
     }
 
     /// False if there was none.

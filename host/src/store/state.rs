@@ -75,7 +75,7 @@ pub fn write(tx: &mut Tx, write: &StateWrite) -> Result<StateWritten> {
 
 impl Store {
     pub async fn state(&self, space: Space, key: String) -> Result<Option<Vec<u8>>> {
-        self.readers.read(move |db| value(db, find(db, &space)?, &key)).await
+        self.read_space(space, move |db, space| value(db, space, &key)).await
     }
 
     pub async fn state_keys(&self, space: Space, prefix: String, after: Option<String>) -> Result<Vec<String>> {
@@ -83,8 +83,16 @@ impl Store {
         let end = [prefix.as_bytes(), &[0xff]].concat();
         let start = after.map(|after| after + "\0").unwrap_or_default().max(prefix).into_bytes();
         let sql = "SELECT key FROM state WHERE space = ? AND key >= ? AND key < ? ORDER BY key LIMIT ?";
-        let keys =
-            move |db: &dyn Db| db.rows(sql, &[&find(db, &space)?, &start, &end, &KEYS_PER_PAGE], |row| row.get(0));
-        self.readers.read(keys).await
+        self.read_space(space, move |db, space| db.rows(sql, &[&space, &start, &end, &KEYS_PER_PAGE], |row| row.get(0)))
+            .await
+    }
+
+    async fn read_space<T: Send + 'static>(
+        &self,
+        space: Space,
+        work: impl Fn(&dyn Db, Option<i64>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let readers = self.readers.of(&columns(&space).0.tenant);
+        readers.read(move |db| work(db, find(db, &space)?)).await
     }
 }

@@ -46,13 +46,12 @@ impl Store {
     }
 
     pub async fn list(&self, owner: &Owner, query: ListQuery) -> Result<Listing> {
-        let owner = owner.clone();
-        self.readers.read(move |db| listing::list(db, &owner, &query)).await
+        self.read_as(owner, move |db, owner| listing::list(db, owner, &query)).await
     }
 
     pub async fn has_context(&self, owner: &Owner, context_id: &str) -> Result<bool> {
-        let (owner, context_id) = (owner.clone(), context_id.to_owned());
-        self.readers.read(move |db| has_context(db, find_owner(db, &owner)?, &context_id)).await
+        let context_id = context_id.to_owned();
+        self.read_as(owner, move |db, owner| has_context(db, owner, &context_id)).await
     }
 
     /// The tasks that this one delegated, whoever owns them.
@@ -80,10 +79,17 @@ impl Store {
         id: TaskId,
         work: impl Fn(&dyn Db, Head) -> Result<T> + Send + 'static,
     ) -> Result<Option<T>> {
-        let owner = owner.clone();
-        self.readers
-            .read(move |db| Head::find(db, find_owner(db, &owner)?, id)?.map(|head| work(db, head)).transpose())
-            .await
+        self.read_as(owner, move |db, owner| Head::find(db, owner, id)?.map(|head| work(db, head)).transpose()).await
+    }
+
+    /// `work` is given the owner's id, if it has one.
+    pub(super) async fn read_as<T: Send + 'static>(
+        &self,
+        owner: &Owner,
+        work: impl Fn(&dyn Db, Option<i64>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (readers, owner) = (self.readers.of(&owner.agent.tenant), owner.clone());
+        readers.read(move |db| work(db, find_owner(db, &owner)?)).await
     }
 }
 

@@ -73,7 +73,7 @@ impl Store {
             let (day, sum) = (row.get::<Option<i64>>(3)?.map(Day), Receipt::read(row, 5)?.unwrap_or_default());
             Ok(UsageRow { tenant: row.get(0)?, agent: row.get(1)?, caller: row.get(2)?, day, turns: row.get(4)?, sum })
         };
-        self.readers.query(move |db| db.rows(&sql, &filter.params(), read)).await
+        self.surveyors.of(query.scope.tenant()).query(move |db| db.rows(&sql, &filter.params(), read)).await
     }
 
     /// Every tenant's, for a host's own copy.

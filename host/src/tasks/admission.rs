@@ -61,7 +61,7 @@ impl Service {
         let mut _only_copy = None;
         if let Some(fingerprint) = fingerprint {
             _only_copy = Some(self.resend_locks[fingerprint as usize % self.resend_locks.len()].lock().await);
-            if let Some(id) = self.store.find_request(fingerprint).await?
+            if let Some(id) = self.store.find_request(&call.agent.id.tenant, fingerprint).await?
                 && let Some(view) = Box::pin(self.rejoin(call, id)).await?
             {
                 return Ok(view);
