@@ -146,6 +146,7 @@ async fn a_slip_in_a_file_is_named() {
         ("echo.toml", "[limits]\nmemory = “256MB”", "U+201C"),
         ("echo.toml", "[limits]\nmemory = 256", "give a unit"),
         ("echo.toml", "protocols = \"1.0\"", "a list in square brackets"),
+        ("echo.toml", "[[http]]\nurl = \"https://a.example\"\nmethods = [\"PURGE\", \"gte\"]", "meant to be GET?"),
         ("echo.toml.txt", "", "take the .txt off"),
     ] {
         site.write(&format!("agents/{file}"), text);

@@ -37,6 +37,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
                 say_note(&format!("{} {} {} ", note.time, text("agent"), text("task")), "    ", &note)?
             }
         }
+        if after.is_none() && lines.is_empty() {
+            let whose = args.agent.as_ref().map_or("any agent".into(), |agent| format!("an agent named {agent}"));
+            eprintln!("Nothing is logged for {whose} yet.");
+        }
         if !args.follow {
             return Ok(());
         }

@@ -162,6 +162,12 @@ impl Default for Methods {
     }
 }
 
+/// Servers may define their own methods, so only a near miss of a common one counts as a slip.
+fn misspelt(method: &Method) -> Option<&'static str> {
+    const COMMON: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+    COMMON.into_iter().find(|common| strsim::osa_distance(common, method.as_str()) == 1)
+}
+
 impl TryFrom<Vec<String>> for Methods {
     type Error = String;
 
@@ -169,6 +175,9 @@ impl TryFrom<Vec<String>> for Methods {
         let parse = |name: &String| match Method::try_from(name.trim().to_ascii_uppercase().as_str()) {
             // One opens a tunnel past the rules; the other echoes the secrets.
             Ok(Method::CONNECT | Method::TRACE) => Err(format!("{name} can never be granted")),
+            Ok(method) if let Some(meant) = misspelt(&method) => {
+                Err(format!("{name:?} is not a method; is it meant to be {meant}?"))
+            }
             Ok(method) if method != "*" => Ok(method),
             _ => Err(format!("{name:?} is not a method; list each one, like [\"GET\", \"POST\"]")),
         };
