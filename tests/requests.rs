@@ -120,6 +120,7 @@ async fn a_small_protobuf_cannot_decode_into_a_large_one() {
 
 #[tokio::test]
 async fn silent_and_slow_connections_cost_little_and_are_closed() {
+    use hyper_util::rt::{TokioExecutor, TokioIo};
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     let descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     let raised = rustix::process::Rlimit { current: descriptors.maximum, ..descriptors };
@@ -133,6 +134,12 @@ async fn silent_and_slow_connections_cost_little_and_are_closed() {
             connections.push_mut(tokio::net::TcpStream::connect(("127.0.0.1", host.port())).await.unwrap());
         connection.write_all(opening.as_bytes()).await.unwrap();
     }
+    // This one answers the host's pings, and asks for nothing after its first request.
+    let stream = TokioIo::new(tokio::net::TcpStream::connect(("127.0.0.1", host.port())).await.unwrap());
+    let (mut sender, idle) = hyper::client::conn::http2::handshake(TokioExecutor::new(), stream).await.unwrap();
+    let (idle, health) = (tokio::spawn(idle), hyper::Request::get(format!("{}/healthz", host.url)));
+    assert_eq!(sender.send_request(health.body(String::new()).unwrap()).await.unwrap().status(), 200);
+
     assert_completed(&host.agent("echo").send(text("hi")).await);
     for (number, mut connection) in connections.into_iter().enumerate() {
         let mut answer = String::new();
@@ -140,4 +147,6 @@ async fn silent_and_slow_connections_cost_little_and_are_closed() {
         assert_eq!(answer.contains("the body came too slowly"), number % 3 == 2, "{answer}");
     }
     assert!(host.peak_memory() - before < 200, "{} MiB", host.peak_memory() - before);
+    tokio::time::timeout(PATIENCE, idle).await.unwrap().unwrap().unwrap();
+    assert!(sender.is_closed());
 }
