@@ -106,7 +106,7 @@ async fn the_token_budget_stops_an_endless_answer_and_covers_the_call_tree() {
 async fn only_granted_tools_are_listed_and_called_on_both_generations_of_server() {
     for venv in ["mcp-1", "mcp-2"] {
         let tools = server(python(venv), "mcp_server.py", &[]);
-        let grant = format!("[[tools]]\nurl = \"{}\"\nallow = [\"add\", \"fail\"]", tools.url);
+        let grant = format!("[[tools]]\nurl = \"{}\"\nallow = [\"add\", \"fail\", \"greet\"]", tools.url);
         let host = Site::new().agent("toolbox", "toolbox", &grant).start();
         let invoke = |name: &str| json!({ "use": "invoke", "name": name, "arguments": { "a": 1, "b": 2 } });
         let answers = uses(
@@ -116,13 +116,31 @@ async fn only_granted_tools_are_listed_and_called_on_both_generations_of_server(
         .await;
         assert_eq!(
             items(&answers[0]).iter().map(|tool| &tool["function"]["name"]).collect::<Vec<_>>(),
-            ["add", "fail"],
+            ["add", "fail", "greet"],
             "{venv}: {answers}"
         );
         assert_eq!(answers[0][0]["function"]["parameters"]["required"], json!(["a", "b"]));
         assert_eq!(
             (&answers[1], &answers[2]["isError"], &answers[3]["code"]),
             (&json!({ "text": "3", "isError": false }), &json!(true), &json!("not-granted"))
+        );
+        let greet = json!({ "use": "invoke", "name": "greet", "arguments": { "region": "eu" } });
+        assert_eq!(uses(&host.agent("toolbox"), greet).await["text"], "Hello, eu");
+
+        let add =
+            |a: u128| json!({ "use": "invoke-text", "name": "add", "arguments": format!(r#"{{"a": {a}, "b": 2}}"#) });
+        let most = u128::from(u64::MAX);
+        assert_has(
+            uses(&host.agent("toolbox"), add(most - 2)).await.as_str().unwrap(),
+            r#"{"result":18446744073709551615}"#,
+        );
+        assert_has(
+            uses(&host.agent("toolbox"), add(most)).await.as_str().unwrap(),
+            r#"{"result":"18446744073709551617"}"#,
+        );
+        assert_has(
+            uses(&host.agent("toolbox"), add(most + 1)).await.to_string(),
+            "18446744073709551616 needs more than 64 bits",
         );
         drop(tools);
         assert_eq!(uses(&host.agent("toolbox"), invoke("add")).await["code"], "not-started");
@@ -168,6 +186,51 @@ async fn both_generations_of_mcp_client_use_hosted_agents_under_the_same_keys() 
         rpc(&key, "tools/call", json!({ "name": "ordering", "arguments": {} })).await.json()["result"]["isError"],
         true
     );
+}
+
+#[tokio::test]
+async fn an_mcp_client_finds_its_tenants_issuer_and_signs_in() {
+    let issuer = server("node".into(), "oidc_issuer.mjs", &[]);
+    let host = Site::new().agent("acme/echo", "echo", "public = true").agent("globex/ordering", "ordering", "").start();
+    let url = format!("{}/tenants/globex/mcp", host.url);
+    let metadata = format!("{}/.well-known/oauth-protected-resource/tenants/globex/mcp", host.url);
+    assert_eq!(http::get(&metadata, &[]).await.status, 404);
+
+    // Both accept the token, and the endpoint says which is meant.
+    host.write(
+        "oidc.toml",
+        format!("[oidc]\nissuer = \"{}/\"\naudience = \"{url}\"\nscopes = [\"agents\"]", issuer.url),
+    );
+    for tenant in ["acme", "globex"] {
+        host.words(&format!("tenant set {tenant} oidc.toml")).await;
+    }
+    eventually("the issuer is known", async || http::get(&metadata, &[]).await.status == 200).await;
+    let refusal = http::send("POST", &url, &[], "{}").await;
+    assert_eq!(
+        (refusal.status, refusal.header("www-authenticate")),
+        (401, &*format!("Bearer resource_metadata=\"{metadata}\""))
+    );
+    for venv in ["mcp-1", "mcp-2"] {
+        Ran::of(host.command(python(venv), &[&script("mcp_client.py"), &url, "", &issuer.url]), "").await.ok();
+    }
+    assert_has(
+        host.words("usage --by tenant,caller --csv").await,
+        &format!(r#""globex","oidc:alice@{}",4,"#, issuer.url),
+    );
+}
+
+#[tokio::test]
+async fn mcp_keeps_every_digit_of_a_number() {
+    let host = Site::with(&["echo"]).start();
+    let data = r#"{"a": [-9223372036854775809, -9223372036854775808, 1e30], "b": "\" 99999999999999999999"}"#;
+    let body = format!(
+        r#"{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {{"name": "echo", "arguments": {{"data": {data}}}}}}}"#
+    );
+    let headers = [("accept", "application/json, text/event-stream"), http::V1[1]];
+    let result = &http::send("POST", &format!("{}/mcp", host.url), &headers, body).await.json()["result"];
+    assert_eq!(result["content"][0]["text"], data);
+    let exact = json!({ "a": ["-9223372036854775809", i64::MIN, 1e30], "b": "\" 99999999999999999999" });
+    assert_eq!(result["structuredContent"]["data"], json!([exact]));
 }
 
 #[tokio::test]

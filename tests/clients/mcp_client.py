@@ -1,6 +1,6 @@
 """Places an order through the official `mcp` package's client, of either generation, and prints the protocol version.
 
-Usage: mcp_client.py URL [KEY], where URL ends in /mcp.
+Usage: mcp_client.py URL [KEY [ISSUER]], where URL ends in /mcp. With ISSUER, it signs in there as alice.
 """
 
 import asyncio
@@ -8,8 +8,10 @@ import json
 import sys
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from unittest.mock import AsyncMock
 
 import mcp
+from mcp.client.auth.extensions.client_credentials import ClientCredentialsOAuthProvider
 from mcp.client.streamable_http import streamable_http_client
 
 OLD = version("mcp").startswith("1.")
@@ -20,9 +22,15 @@ else:
     from httpx2 import AsyncClient
 
 
+def sign_in(url, issuer):
+    empty_storage = AsyncMock(**{"get_tokens.return_value": None})
+    return ClientCredentialsOAuthProvider(url, empty_storage, "alice", "secret", issuer=issuer)
+
+
 @asynccontextmanager
-async def connect(url, key):
-    async with AsyncClient(headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=60) as http:
+async def connect(url, key, issuer):
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    async with AsyncClient(headers=headers, auth=issuer and sign_in(url, issuer), timeout=60) as http:
         transport = streamable_http_client(url, http_client=http)
         if OLD:
             async with transport as (read, write, _), mcp.ClientSession(read, write) as session:
@@ -39,8 +47,8 @@ async def order(client, **arguments):
     return " ".join(part["text"] for part in result["content"] if part["type"] == "text"), result["structuredContent"]
 
 
-async def main(url, key=None):
-    async with connect(url, key) as (client, protocol):
+async def main(url, key=None, issuer=None):
+    async with connect(url, key, issuer) as (client, protocol):
         tools = [tool.name for tool in (await client.list_tools()).tools]
         assert "ordering" in tools, tools
         resources = [str(resource.uri) for resource in (await client.list_resources()).resources]

@@ -2,8 +2,10 @@
 
 import socket
 from importlib.metadata import version
+from typing import Annotated
 
 import uvicorn
+from pydantic import Field
 
 if version("mcp").startswith("1."):
     from mcp.server.fastmcp import FastMCP as MCPServer
@@ -23,6 +25,12 @@ def add(a: int, b: int) -> int:
 def fail() -> str:
     """Always fails."""
     raise RuntimeError("this tool always fails")
+
+
+@tools.tool()
+def greet(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})]) -> str:
+    """In the current revision, needs its argument in a header too."""
+    return f"Hello, {region}"
 
 
 @tools.tool()

@@ -1,6 +1,7 @@
 //! JSON kept as it was written, so that large numbers and key order survive.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
@@ -60,16 +61,45 @@ impl<'de> Deserialize<'de> for Json {
 /// About what `json` would take as a [`Value`]. That can be a hundred times its text, so too many values are refused.
 pub fn size_as_value(json: &str) -> Result<usize, String> {
     const MAX_VALUES: usize = 500_000;
-    let (mut values, mut in_string, mut escaped) = (0, false, false);
-    for byte in json.bytes() {
-        values += usize::from(!in_string && matches!(byte, b',' | b'[' | b'{'));
-        in_string ^= byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-    }
+    let values = outside_strings(json).filter(|(_, byte)| matches!(byte, b',' | b'[' | b'{')).count();
     match values {
         ..=MAX_VALUES => Ok(2 * json.len() + 256 * values),
         _ => Err(format!("it has more than {MAX_VALUES} JSON values")),
     }
+}
+
+/// The places of the integers that a [`Value`] would round, as they need more than 64 bits.
+pub fn wide_integers(json: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut end = 0;
+    outside_strings(json).filter_map(move |(start, byte)| {
+        if start < end || !matches!(byte, b'-' | b'0'..=b'9') {
+            return None;
+        }
+        let is_numeric = |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+        end = start + json[start..].bytes().take_while(is_numeric).count();
+        let number = &json[start..end];
+        let is_exact = number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok();
+        (!is_exact && !number.contains(['.', 'e', 'E'])).then_some(start..end)
+    })
+}
+
+/// Turns them into strings, as ProtoJSON does with large integers, so that every digit survives in a [`Value`].
+pub fn quote_wide_integers(json: &str) -> String {
+    let (mut quoted, mut done) = (String::with_capacity(json.len()), 0);
+    for Range { start, end } in wide_integers(json) {
+        quoted.extend([&json[done..start], "\"", &json[start..end], "\""]);
+        done = end;
+    }
+    quoted + &json[done..]
+}
+
+fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
+    let (mut in_string, mut escaped) = (false, false);
+    json.bytes().enumerate().filter(move |&(_, byte)| {
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        !in_string
+    })
 }
 
 /// Walks a value, with this many levels left.

@@ -20,7 +20,7 @@ mod version;
 pub use description::{Description, Permission};
 pub use document::Document;
 pub use error::{Error, ErrorKind, Result};
-pub use json::{Json, size_as_value};
+pub use json::{Json, quote_wide_integers, size_as_value, wide_integers};
 pub use message::{Artifact, Content, Message, Part, Parts, Role, text_of};
 pub use operation::{Method, Operation, Output};
 pub use protojson::{Base64, MAX_LIST, list as bounded_list, parse};

@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 use sse_stream::{Sse, SseStream};
 
 use super::{Error, Transport, events};
+use crate::a2a::quote_wide_integers;
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
@@ -106,18 +107,24 @@ impl Carrier {
         let response = self.0.send(Method::POST, url, headers, message.to_string().into()).await?;
         let status = response.status();
         let session = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(String::from);
+        // `rmcp` would round them. A tool's schema is left alone, as a bound there must stay a number.
+        let is_call = message["method"] == "tools/call";
+        let exact = move |text: String| {
+            if is_call { crate::heavy::run(text.len(), || quote_wide_integers(&text)) } else { text }
+        };
         if status.is_success() && events::is_stream(&response) {
-            let checked = |event: Result<Sse, _>| {
+            let checked = move |event: Result<Sse, _>| {
                 let event = event?;
                 let size = events::check_size(event.data.as_deref().unwrap_or_default());
-                size.map(|()| event).map_err(|problem| sse_stream::Error::Body(problem.into()))
+                size.map_err(|problem| sse_stream::Error::Body(problem.into()))?;
+                Ok(Sse { data: event.data.map(exact), ..event })
             };
             return Ok(StreamableHttpPostResponse::Sse(
                 SseStream::new(response.into_body()).map(checked).boxed(),
                 session,
             ));
         }
-        let mut text = events::text(response.into_body()).await?;
+        let mut text = exact(events::text(response.into_body()).await?);
         if status.is_success() && (message.get("id").is_none() || message.get("method").is_none()) {
             return Ok(StreamableHttpPostResponse::Accepted);
         }

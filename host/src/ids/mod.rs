@@ -92,6 +92,11 @@ impl Tenant {
     pub fn name(&self) -> Option<&str> {
         self.0.as_ref().map(Name::as_str)
     }
+
+    /// What its URLs start with.
+    pub fn path(&self) -> String {
+        self.name().map(|name| format!("/tenants/{name}")).unwrap_or_default()
+    }
 }
 
 impl FromStr for Tenant {
@@ -141,10 +146,7 @@ pub struct AgentId {
 impl AgentId {
     /// Where the agent is served, below the host's base URL.
     pub fn path(&self) -> String {
-        match &self.tenant.0 {
-            Some(tenant) => format!("/tenants/{tenant}/agents/{}", self.name),
-            None => format!("/agents/{}", self.name),
-        }
+        format!("{}/agents/{}", self.tenant.path(), self.name)
     }
 }
 

@@ -110,7 +110,7 @@ impl Server {
 
     /// A card is signed, so it repeats the `Host` that was asked for only if that is a name of the operator's
     /// choosing, or one that leads nowhere but to the reader's own machine.
-    fn base_url(&self, head: &Head, by_own_name: bool) -> Url {
+    pub(super) fn base_url(&self, head: &Head, by_own_name: bool) -> Url {
         let public = self.config.public_url.as_ref().map(|public| &public.0);
         if let Some(public) = public.filter(|_| !by_own_name) {
             return public.clone();

@@ -32,15 +32,20 @@ const PAGE: usize = 500;
 const SCHEME: &str = "agent://";
 
 impl Server {
-    pub(super) async fn mcp(self: &Arc<Self>, head: &Head, payload: Payload) -> Result<Response> {
+    /// With a `tenant`, this is that tenant's own endpoint.
+    pub(super) async fn mcp(
+        self: &Arc<Self>,
+        head: &Head,
+        tenant: Option<Tenant>,
+        payload: Payload,
+    ) -> Result<Response> {
         if !self.allows_origin(head) {
             return Err(ErrorKind::Forbidden.error("this Origin is not the host's own, nor listed under [cors]"));
         }
-        let proof = self.prove(head, None).await?;
-        if matches!(proof, Proof::None) && !self.catalog.agents().iter().any(|agent| agent.grant.public) {
-            return Err(ErrorKind::Unauthenticated
-                .error("/mcp needs Authorization: Bearer KEY; `agentyard key create` makes one"));
-        }
+        let proof = match self.prove_to_mcp(head, tenant.as_ref()).await {
+            Ok(proof) => proof,
+            Err(error) => return Ok(self.challenge(head, &tenant.unwrap_or_default(), &error)),
+        };
         let payer = self.payer(&proof);
         let weigh = |body: &[u8]| {
             let size = a2a::size_as_value(super::request::json_text(body)?);
@@ -55,12 +60,27 @@ impl Server {
             .with_legacy_session_mode(false)
             .with_json_response(true)
             .with_max_request_body_bytes(self.config.limits.request.0);
-        let offer = Offer { server: self.clone(), head: Arc::new(head.clone()), proof };
+        let home = tenant.or_else(|| Some(proof.credential()?.tenant().clone())).unwrap_or_default();
+        let offer = Offer { server: self.clone(), head: Arc::new(head.clone()), body: body.clone(), proof, home };
         let service =
             StreamableHttpService::new(move || Ok(offer.clone()), Arc::new(NeverSessionManager::default()), config);
         let response = service.handle(http::Request::from_parts(head.parts.clone(), Full::new(body))).await;
         let (head, body) = response.map(|body| body.map_err(|never| match never {}).boxed_unsync()).into_parts();
         Ok(Response::from_parts(head, super::held::hold(body, &payer)?))
+    }
+
+    async fn prove_to_mcp(&self, head: &Head, tenant: Option<&Tenant>) -> Result<Proof> {
+        let proof = self.prove(head, tenant).await?;
+        // A client signs in only when it is refused, so an endpoint with an issuer takes no stranger.
+        let is_open = || {
+            self.catalog.tenants.issuer(tenant.unwrap_or(&Tenant::OPERATOR)).is_none()
+                && self.catalog.agents().iter().any(|agent| agent.grant.public)
+        };
+        if matches!(proof, Proof::None) && !is_open() {
+            return Err(ErrorKind::Unauthenticated
+                .error("MCP needs Authorization: Bearer KEY; `agentyard key create` makes one"));
+        }
+        Ok(proof)
     }
 }
 
@@ -68,10 +88,24 @@ impl Server {
 struct Offer {
     server: Arc<Server>,
     head: Arc<Head>,
+    body: Bytes,
     proof: Proof,
+    /// Whose agents go by their bare names.
+    home: Tenant,
+}
+
+/// A `tools/call` as it was written, since `rmcp`'s copy has large numbers rounded.
+#[derive(Deserialize)]
+struct WrittenCall {
+    params: WrittenParams,
 }
 
 #[derive(Deserialize)]
+struct WrittenParams {
+    arguments: Option<Arguments>,
+}
+
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Arguments {
     message: Option<String>,
@@ -85,18 +119,14 @@ fn typed<T: DeserializeOwned>(value: Value) -> T {
 }
 
 impl Offer {
-    fn home(&self) -> &Tenant {
-        self.proof.credential().map_or(&Tenant::OPERATOR, |given| given.tenant())
-    }
-
-    /// `NAME` in the caller's own tenant, and `TENANT.NAME` in another.
+    /// `NAME` at home, and `TENANT.NAME` in another.
     fn name_of(&self, id: &AgentId) -> String {
-        if id.tenant == *self.home() { id.name.to_string() } else { format!("{}.{}", id.tenant, id.name) }
+        if id.tenant == self.home { id.name.to_string() } else { format!("{}.{}", id.tenant, id.name) }
     }
 
     async fn named(&self, name: &str) -> Result<Arc<Agent>, ErrorData> {
         let (tenant, own) =
-            name.split_once('.').map_or((Ok(self.home().clone()), name), |(tenant, own)| (tenant.parse(), own));
+            name.split_once('.').map_or((Ok(self.home.clone()), name), |(tenant, own)| (tenant.parse(), own));
         let unknown = || ErrorData::invalid_params(format!("there is no agent {name:.200} that you may use"), None);
         let id = AgentId { tenant: tenant.map_err(|_| unknown())?, name: own.parse().map_err(|_| unknown())? };
         self.server
@@ -143,14 +173,16 @@ impl Offer {
         json!({ "name": self.name_of(&agent.id), "description": format!("{}{skills}", about.description), "inputSchema": schema })
     }
 
-    async fn send(&self, agent: Arc<Agent>, arguments: &str) -> Result<Task> {
+    async fn send(&self, agent: Arc<Agent>) -> Result<Task> {
         let call = Call::authorize(
             agent,
             &self.proof,
             &self.head.extensions(),
             Trace::from_headers(&self.head.parts.headers),
         )?;
-        let Arguments { message, data, task_id, context_id } = a2a::parse(arguments)?;
+        let WrittenCall { params } =
+            crate::heavy::run(self.body.len(), || a2a::parse(super::request::json_text(&self.body)?))?;
+        let Arguments { message, data, task_id, context_id } = params.arguments.unwrap_or_default();
         let parts: Vec<_> =
             message.map(Part::text).into_iter().chain(data.map(|data| Arc::new(Content::Data(data).into()))).collect();
         if parts.is_empty() {
@@ -190,7 +222,7 @@ fn result(task: &Task) -> CallToolResult {
                 _ => json!({ "type": "text", "text": String::from_iter(run.iter().map(|part| String::from_utf8_lossy(part.content_bytes()))) }),
             });
             if let Content::Data(json) = first {
-                data.push(json.to_value());
+                data.push(serde_json::from_str::<Value>(&a2a::quote_wide_integers(json.as_str())).expect("still JSON"));
             }
         }
     }
@@ -231,12 +263,12 @@ impl ServerHandler for Offer {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (agent, arguments) =
-            (self.named(&request.name).await?, Value::Object(request.arguments.unwrap_or_default()));
+        drop(request.arguments);
+        let agent = self.named(&request.name).await?;
         // A refusal is a result, so that a model can read it and mend its call.
         let refused =
             |error: a2a::Error| CallToolResult::error(vec![typed(json!({ "type": "text", "text": error.message }))]);
-        let sent = self.send(agent, &arguments.to_string()).await;
+        let sent = self.send(agent).await;
         Ok(CallToolResponse::Complete(
             sent.map_or_else(refused, |task| crate::heavy::run(task.size(), || result(&task))),
         ))

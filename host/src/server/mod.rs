@@ -16,6 +16,7 @@ mod request;
 mod response;
 mod rest;
 mod routes;
+mod sign_in;
 mod signing;
 mod tls;
 

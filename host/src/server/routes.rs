@@ -8,6 +8,7 @@ use hyper::body::Incoming;
 
 use super::request::Payload;
 use super::response::{self, JSON, Response};
+use super::sign_in::METADATA_PATH;
 use super::{Head, Server, grpc};
 use crate::a2a::{ErrorKind, Result};
 use crate::ids::{AgentId, Tenant};
@@ -23,7 +24,9 @@ enum Route<'a> {
     Keys,
     Directory,
     Metrics,
-    Mcp,
+    /// With the tenant, if the path names one.
+    Mcp(Option<Tenant>),
+    ResourceMetadata(Tenant),
     /// These three have the rest of the path.
     Admin(&'a str),
     Console(&'a str),
@@ -59,7 +62,10 @@ impl Server {
                 ("card", self.serve_card(head, id).await)
             }
             Some(Route::Agent(id, rest)) => return ("rest", Box::pin(self.rest(head, id, rest, payload)).await),
-            Some(Route::Mcp) => ("mcp", Box::pin(self.mcp(head, payload)).await),
+            Some(Route::Mcp(tenant)) => ("mcp", Box::pin(self.mcp(head, tenant, payload)).await),
+            Some(Route::ResourceMetadata(tenant)) if reads => {
+                ("mcp", Box::pin(self.resource_metadata(head, &tenant)).await)
+            }
             Some(Route::Admin(rest)) => ("admin", Box::pin(self.admin(head, rest, payload)).await),
             Some(Route::Console(rest)) if reads => ("console", super::console::serve(head, rest)),
             Some(Route::Health) if reads => ("health", Ok(ok(()))),
@@ -101,7 +107,10 @@ impl Server {
             (rest, Some(agent)) => Route::Agent(Ok(agent.clone()), rest),
             ("/agents", None) => Route::Directory,
             ("/metrics", None) => Route::Metrics,
-            ("/mcp", None) => Route::Mcp,
+            (_, None) if let Some(tenant) = mcp_endpoint(path) => Route::Mcp(tenant),
+            (_, None) if let Some(endpoint) = path.strip_prefix(METADATA_PATH) => {
+                Route::ResourceMetadata(mcp_endpoint(endpoint)?.unwrap_or_default())
+            }
             (_, None) if let Some(rest) = below(path, "/admin") => Route::Admin(rest),
             (_, None) if let Some(rest) = below(path, "/console") => Route::Console(rest),
             (card, None) if crate::a2a::card::PATHS.contains(&card) => Route::Agent(self.default_agent(), card),
@@ -115,6 +124,13 @@ impl Server {
                 )
             }
         })
+    }
+}
+
+fn mcp_endpoint(path: &str) -> Option<Option<Tenant>> {
+    match path.strip_suffix("/mcp")? {
+        "" => Some(None),
+        tenant => tenant.strip_prefix("/tenants/")?.parse().ok().map(Some),
     }
 }
 

@@ -8,9 +8,11 @@ use std::time::Duration;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::RwLock;
+use tokio::sync::Semaphore;
 
 use super::oidc::Issuer;
 use crate::a2a::{Day, Error, ErrorKind, Result};
+use crate::egress::Direct;
 use crate::ids::Tenant;
 use crate::policy::{Size, TenantSettings};
 use crate::sandbox::{Program, Share};
@@ -21,12 +23,18 @@ const SOON: Duration = Duration::from_secs(1);
 /// For one that frees up when somebody acts.
 const LATER: Duration = Duration::from_mins(1);
 
+const ADMIN_REQUESTS_AT_ONCE: usize = 4;
+
 pub struct Account {
     pub tenant: Tenant,
     /// All of a tenant's agents draw on it. Each of the operator's has its own.
     pub share: Arc<Share>,
     /// Held while one of its components is compiled or exported.
     pub uploading: tokio::sync::Mutex<()>,
+    /// Held by each of its other admin requests, which are heavy and count against no quota.
+    pub administering: Semaphore,
+    /// For its issuer.
+    direct: Direct,
     state: RwLock<State>,
     running: AtomicU32,
 }
@@ -74,8 +82,9 @@ fn tomorrow(today: Day) -> Day {
 }
 
 impl Account {
-    pub(super) fn new(tenant: Tenant, share: Arc<Share>) -> Self {
-        Self { tenant, share, uploading: Default::default(), state: RwLock::default(), running: 0.into() }
+    pub(super) fn new(tenant: Tenant, share: Arc<Share>, direct: Direct) -> Self {
+        let (uploading, state, running) = Default::default();
+        Self { tenant, share, uploading, administering: Semaphore::new(ADMIN_REQUESTS_AT_ONCE), direct, state, running }
     }
 
     /// The settings stay the same object while their `text` does, so that agents are not loaded again for nothing.
@@ -84,7 +93,7 @@ impl Account {
         state.suspended = suspended;
         if text != state.text || self.tenant.is_operator() {
             self.share.memory_quota.store(settings.quotas.memory.map_or(usize::MAX, |size| size.0), Relaxed);
-            state.issuer = settings.oidc.clone().map(Issuer::new);
+            state.issuer = settings.oidc.clone().map(|oidc| Issuer::new(oidc, self.direct.clone()));
             (state.settings, state.text) = (settings, text);
             state.fit_rate();
         }

@@ -128,7 +128,7 @@ impl Tenants {
             else {
                 continue;
             };
-            match issuer.verify(token, &self.direct).await {
+            match issuer.verify(token).await {
                 Ok((identity, expires)) => {
                     return Ok(Some(Arc::new(Credential {
                         account,

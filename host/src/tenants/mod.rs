@@ -82,8 +82,12 @@ impl Tenants {
         if let Some(account) = self.accounts.read().get(tenant) {
             return account.clone();
         }
-        let open = || Arc::new(Account::new(tenant.clone(), (self.new_share)()));
+        let open = || Arc::new(Account::new(tenant.clone(), (self.new_share)(), self.direct.clone()));
         self.accounts.write().entry(tenant.clone()).or_insert_with(open).clone()
+    }
+
+    pub fn issuer(&self, tenant: &Tenant) -> Option<Arc<oidc::Issuer>> {
+        self.accounts.read().get(tenant)?.issuer()
     }
 
     pub fn accounts(&self) -> Vec<Arc<Account>> {

@@ -27,6 +27,7 @@ const MAX_SUBJECT: usize = 255;
 
 pub struct Issuer {
     settings: Oidc,
+    direct: Direct,
     published: RwLock<Option<Arc<Published>>>,
     last_try: tokio::sync::Mutex<Option<Instant>>,
 }
@@ -63,21 +64,30 @@ fn refuse(why: &str) -> Error {
 }
 
 impl Issuer {
-    pub fn new(settings: Oidc) -> Arc<Self> {
-        Arc::new(Self { settings, published: RwLock::default(), last_try: Default::default() })
+    pub fn new(settings: Oidc, direct: Direct) -> Arc<Self> {
+        Arc::new(Self { settings, direct, published: RwLock::default(), last_try: Default::default() })
     }
 
     pub fn url(&self) -> &str {
         &self.settings.issuer.0
     }
 
+    pub fn scopes(&self) -> &[String] {
+        &self.settings.scopes
+    }
+
+    /// Its URL as it spells it, with or without a last slash.
+    pub async fn identifier(self: &Arc<Self>) -> Result<String> {
+        Ok(self.published(|_| true).await?.issuer.clone())
+    }
+
     /// Whose it is, and until when it holds.
-    pub async fn verify(self: &Arc<Self>, token: &str, direct: &Direct) -> Result<(Identity, Timestamp)> {
+    pub async fn verify(self: &Arc<Self>, token: &str) -> Result<(Identity, Timestamp)> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| refuse("it is neither a key nor a signed JWT"))?;
         if header.alg.family() == AlgorithmFamily::Hmac {
             return Err(refuse("its algorithm does not use a public key"));
         }
-        let published = self.published_for(&header, direct).await?;
+        let published = self.published(|known| known.keys_for(&header).next().is_some()).await?;
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&published.issuer]);
         validation.set_audience(&[&self.settings.audience]);
@@ -124,28 +134,28 @@ impl Issuer {
         Ok((Identity { scopes, claims, ..Identity::of(caller) }, expires))
     }
 
-    async fn published_for(self: &Arc<Self>, header: &Header, direct: &Direct) -> Result<Arc<Published>> {
+    async fn published(self: &Arc<Self>, is_enough: impl Fn(&Published) -> bool) -> Result<Arc<Published>> {
         let usable = || self.published.read().clone().filter(|known| known.fetched.elapsed() < USABLE_FOR);
-        if let Some(known) = usable().filter(|known| known.keys_for(header).next().is_some()) {
+        if let Some(known) = usable().filter(|known| is_enough(known)) {
             if known.fetched.elapsed() > FRESH_FOR && self.last_try.try_lock().is_ok() {
-                tokio::spawn(self.clone().update(direct.clone()));
+                tokio::spawn(self.clone().update());
             }
             return Ok(known);
         }
-        self.clone().update(direct.clone()).await;
+        self.clone().update().await;
         usable().ok_or_else(|| {
             ErrorKind::Unavailable.error("the token's issuer cannot be reached; the host's log has the details")
         })
     }
 
-    async fn update(self: Arc<Self>, direct: Direct) {
+    async fn update(self: Arc<Self>) {
         let mut last_try = self.last_try.lock().await;
         if last_try.is_some_and(|last| last.elapsed() < FETCH_AT_MOST_EVERY) {
             return;
         }
         // Set before too, as the caller may hang up meanwhile.
         *last_try = Some(Instant::now());
-        match self.fetch(&direct).await {
+        match self.fetch().await {
             Ok(published) => *self.published.write() = Some(published.into()),
             Err(error) => {
                 tracing::error!(issuer = self.url(), error = format!("{error:#}"), "cannot fetch an issuer's keys")
@@ -154,9 +164,9 @@ impl Issuer {
         *last_try = Some(Instant::now());
     }
 
-    async fn fetch(&self, direct: &Direct) -> anyhow::Result<Published> {
+    async fn fetch(&self) -> anyhow::Result<Published> {
         let get = async |url: String| {
-            let response = direct.fetch(http::Request::get(&url).body(Default::default())?).await?;
+            let response = self.direct.fetch(http::Request::get(&url).body(Default::default())?).await?;
             ensure!(response.status().is_success(), "{url} answered {}", response.status());
             serde_json::from_slice::<Value>(response.body()).with_context(|| format!("{url} is not JSON"))
         };

@@ -69,6 +69,18 @@ impl Server {
 impl Admin<'_> {
     async fn route(&self, path: &[&str], payload: Payload) -> Result<Response> {
         match (self.head.parts.method.as_str(), path) {
+            // These can take minutes, and have a queue of their own.
+            ("PUT", ["tenants", tenant, "agents", name]) => self.deploy(tenant, name, payload).await,
+            ("GET", ["tenants", tenant, "export"]) => self.export(tenant).await,
+            route => {
+                let _turn = self.key.account.administering.acquire().await;
+                self.route_brief(route, payload).await
+            }
+        }
+    }
+
+    async fn route_brief(&self, route: (&str, &[&str]), payload: Payload) -> Result<Response> {
+        match route {
             ("GET", ["openapi.json"]) => Ok(response::bytes(JSON, include_str!("openapi.json"))),
             ("GET", ["me"]) => self.me(),
             ("DELETE", ["sessions"]) => self.sign_out().await,
@@ -79,7 +91,6 @@ impl Admin<'_> {
             ("POST", ["tenants", tenant, switch @ ("suspend" | "resume")]) => {
                 self.suspend(tenant, *switch == "suspend").await
             }
-            ("GET", ["tenants", tenant, "export"]) => self.export(tenant).await,
             ("DELETE", ["tenants", tenant, "callers", caller]) => self.erase_caller(tenant, caller).await,
             ("GET", ["tenants", tenant, "keys"]) => self.list_keys(tenant).await,
             ("POST", ["tenants", tenant, "keys"]) => self.create_key(tenant, payload).await,
@@ -89,7 +100,6 @@ impl Admin<'_> {
             ("DELETE", ["tenants", tenant, "secrets", name]) => self.remove_secret(tenant, name).await,
 
             ("GET", ["agents"]) => self.list_agents().await,
-            ("PUT", ["tenants", tenant, "agents", name]) => self.deploy(tenant, name, payload).await,
             ("DELETE", ["tenants", tenant, "agents", name]) => self.undeploy(tenant, name).await,
             ("POST", ["tenants", tenant, "agents", name, "approve"]) => self.approve(tenant, name).await,
             ("POST", ["tenants", tenant, "agents", name, "reject"]) => self.reject(tenant, name).await,
@@ -101,7 +111,7 @@ impl Admin<'_> {
             ("GET", ["tasks", id]) => self.story(id).await,
             ("GET", ["tasks", id, "replay"]) => self.replay_file(id).await,
             ("GET", ["logs"]) => self.logs().await,
-            (method, _) => Err(ErrorKind::NotFound.error(format!(
+            (method, path) => Err(ErrorKind::NotFound.error(format!(
                 "there is no route {method} /admin/{}; /admin/openapi.json lists them",
                 path.join("/")
             ))),

@@ -40,6 +40,10 @@ impl Outbound {
                 .refuse("tool-refused", format!("the tool {name}"), "no [[tools]] table allows it", remedy)
                 .await);
         };
+        if let Some(place) = crate::heavy::run(arguments.len(), || crate::a2a::wide_integers(&arguments).next()) {
+            let number = &arguments[place];
+            return Err(Cause::Invalid.fault(format!("{number:.40} needs more than 64 bits; pass it as a string")));
+        }
         let invalid = |problem| Cause::Invalid.fault(format!("the arguments must be a JSON object: {problem}"));
         let arguments = serde_json::from_str(&arguments).map_err(invalid)?;
         let session = self.session(position).await?;

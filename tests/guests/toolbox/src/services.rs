@@ -69,6 +69,11 @@ pub fn run(order: &Value) -> Result<Value> {
             let output = tools::invoke(text("name"), &order["arguments"])?;
             Ok(json!({ "text": output.text(), "isError": output.is_error }))
         }
+        // The arguments and the result are text, since a `Value` rounds large numbers.
+        "invoke-text" => {
+            let call = agentyard_sdk::bindings::agentyard::agent::tools::invoke(text("name"), text("arguments"));
+            Ok(String::from_utf8(call.read()?.unwrap_or_default())?.into())
+        }
         _ => Ok(Value::Null),
     };
     or_failure(attempt())
