@@ -239,8 +239,7 @@ fn size_of_text(text: &str) -> usize {
     let controls = |run: &[u8]| {
         run.iter().map(|&byte| u8::from((byte < b' ') & (byte != b'\n') & (byte != b'\t'))).fold(0, u8::wrapping_add)
     };
-    let (runs, rest) = text.as_bytes().as_chunks::<32>();
-    text.len() + 5 * (runs.iter().map(|run| usize::from(controls(run))).sum::<usize>() + usize::from(controls(rest)))
+    text.len() + 5 * text.as_bytes().chunks(224).map(|run| usize::from(controls(run))).sum::<usize>()
 }
 
 pub(super) fn check_id(field: &str, id: &str) -> Result<()> {
