@@ -20,6 +20,8 @@ use crate::sandbox::open_mount;
 const MAX_GRANT: Size = Size::mib(1);
 /// Each holds a whole file in memory.
 const LOADS_AT_ONCE: usize = 32;
+/// Each takes a thread, and each thread leaves memory behind in the allocator.
+const READS_AT_ONCE: usize = 4;
 
 pub struct Loader {
     library: Arc<Library>,
@@ -27,12 +29,25 @@ pub struct Loader {
     /// It holds the secret key and every caller's tasks, so no grant may mount it.
     data: PathBuf,
     turns: Semaphore,
+    reads: Semaphore,
 }
 
 impl Loader {
     pub fn new(library: Arc<Library>, config: Arc<Config>) -> Self {
         let data = config.data.canonicalize().unwrap_or_else(|_| config.data.clone());
-        Self { library, config, data, turns: Semaphore::new(LOADS_AT_ONCE) }
+        Self { library, config, data, turns: Semaphore::new(LOADS_AT_ONCE), reads: Semaphore::new(READS_AT_ONCE) }
+    }
+
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let _read = self.reads.acquire().await?;
+        spawn_blocking(work).await?
+    }
+
+    pub(super) async fn is_current(&self, source: Source) -> bool {
+        self.on_disk(move || Ok(source.is_current())).await.unwrap_or(false)
     }
 
     pub async fn component(&self, id: &AgentId, source: &Source) -> anyhow::Result<Arc<Component>> {
@@ -40,10 +55,10 @@ impl Loader {
         let _turn = self.turns.acquire().await?;
         let (file, limit, confined) = (path.clone(), self.config.limits.component, !id.tenant.is_operator());
         let load = async {
-            let read = spawn_blocking(move || {
+            let read = self.on_disk(move || {
                 read(&file, confined, limit, "component").map(|wasm| (Digest::of(&wasm), wasm.into()))
             });
-            let (digest, wasm) = read.await??;
+            let (digest, wasm) = read.await?;
             self.library.add(digest, wasm).await
         };
         Box::pin(load).await.with_context(|| path.display().to_string())
@@ -63,8 +78,7 @@ impl Loader {
 
     async fn read_grant(&self, path: PathBuf, confined: bool) -> anyhow::Result<Grant> {
         let data = self.data.clone();
-        let _turn = self.turns.acquire().await?;
-        spawn_blocking(move || {
+        self.on_disk(move || {
             let name = path.display().to_string();
             let mut grant: Grant =
                 parse_toml(&name, &read(&path, confined, MAX_GRANT, "grant size").context(name.clone())?)?;
@@ -83,7 +97,7 @@ impl Loader {
             }
             Ok(grant)
         })
-        .await?
+        .await
     }
 }
 

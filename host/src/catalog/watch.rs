@@ -14,7 +14,7 @@ use notify::event::{AccessKind, AccessMode, ModifyKind};
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::task::{block_in_place, spawn_blocking};
+use tokio::task::spawn_blocking;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::folder::{Kind, Layout, Scan, Source};
@@ -249,7 +249,7 @@ async fn load(catalog: Arc<Catalog>, loader: Arc<Loader>, id: AgentId, source: S
             }
         }
     };
-    if !block_in_place(|| source.is_current()) {
+    if !loader.is_current(source).await {
         // What was read may be a mix of two versions. The next scan loads the newer one.
         return;
     }
