@@ -7,13 +7,12 @@ use futures_util::future::try_join_all;
 use serde_json::json;
 
 use crate::client::{Client, steps};
-use crate::exchange::Exchange;
+use crate::exchange::{Binding, Exchange, Payload};
 use crate::figures::{ROUNDS, Row};
 use crate::load::Load;
 use crate::servers::{Server, Site};
 
 const SPINNERS: usize = 200;
-const SEARCHED: usize = 10_000;
 const SENDERS: usize = 20;
 /// When no turn has reached the upstream for this long, the rest are queued.
 const STILL: Duration = Duration::from_secs(3);
@@ -34,24 +33,30 @@ pub async fn neighbour() -> Result<Vec<Row>> {
     Ok(vec![Row::of("echo's p99 while another tenant spins 200 turns, ms", crowded).beside("alone", alone)])
 }
 
-/// Each search reads as many tasks as one may, and finds none.
-pub async fn searching_neighbour() -> Result<Vec<Row>> {
-    let site = Site::new()?.agent("quiet/echo", "")?.agent("noisy/echo", "")?;
-    let server = site.start("quiet/echo")?;
-    let mut stored = 0;
-    while stored < SEARCHED {
-        stored += Load::small_echo(64).round(&server.endpoint.of("noisy/echo")).await?.count;
-    }
-    let task = Client::open(&server.endpoint, false).await?.send(json!({ "text": "hello" }), true).await?;
-    let get = Load::new(1, move || Exchange::rpc("GetTask", json!({ "id": task["id"] })).expecting("hello", 2));
-    let search = Load::new(64, || Exchange::new("/admin/tasks?tenant=noisy&q=nowhere", &[], "").expecting("[]", 1));
-    let (mut alone, mut crowded) = (Vec::new(), Vec::new());
+/// One connection's rate, alone and while many connections keep the store busy for another tenant.
+pub async fn neighbour_in_the_store() -> Result<Vec<Row>> {
+    let (mut gets, mut sends) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        alone.push(get.round(&server.endpoint).await?.rate);
-        let (_, beside) = tokio::try_join!(search.round(&server.endpoint), get.round(&server.endpoint))?;
-        crowded.push(beside.rate);
+        let site = Site::new()?.agent("quiet/echo", "")?.agent("noisy/echo", "")?;
+        let server = site.start("quiet/echo")?;
+        let (quiet, noisy) = (&server.endpoint, &server.endpoint.of("noisy/echo"));
+        let rates = async |own: Load, noise: Load| {
+            let alone = own.round(quiet).await?;
+            let (_, crowded) = tokio::try_join!(noise.round(noisy), own.round(quiet))?;
+            anyhow::Ok([crowded.rate, alone.rate])
+        };
+        Load::small_echo(64).run(noisy, Duration::from_secs(1)).await?;
+        let task = Client::open(quiet, false).await?.send(json!({ "text": "hello" }), true).await?;
+        let get = Load::new(1, move || Exchange::rpc("GetTask", json!({ "id": task["id"] })).expecting("hello", 2));
+        // Each reads as many tasks as a search may, and finds none.
+        let search = Load::new(64, || Exchange::new("/admin/tasks?tenant=noisy&q=nowhere", &[], "").expecting("[]", 1));
+        gets.push(rates(get, search).await?);
+        sends.push(rates(Load::small_echo(1), Load::echo(64, Binding::JsonRpc, Payload::File(1 << 20))).await?);
     }
-    Ok(vec![Row::of("gets/s on one connection, while 64 search another tenant", crowded).beside("alone", alone)])
+    let row = |measure, rounds: Vec<[f64; 2]>| {
+        Row::of(measure, rounds.iter().map(|round| round[0])).beside("alone", rounds.iter().map(|round| round[1]))
+    };
+    Ok(vec![row("gets/s while another tenant searches", gets), row("sends/s while it sends 1 MiB files", sends)])
 }
 
 async fn count(client: &mut Client, state: &str) -> Result<usize> {

@@ -40,7 +40,7 @@ pub fn all() -> Vec<(&'static str, LocalBoxFuture<'static, Result<Vec<Row>>>)> {
         ("outbound", outbound::requests().boxed_local()),
         ("peers", outbound::peers().boxed_local()),
         ("neighbour", crowds::neighbour().boxed_local()),
-        ("searches", crowds::searching_neighbour().boxed_local()),
+        ("neighbour-store", crowds::neighbour_in_the_store().boxed_local()),
         ("waiting", crowds::waiting("behaviour-rs", 8_000).boxed_local()),
         ("waiting-py", crowds::waiting("behaviour-py", 5_000).boxed_local()),
         ("waiting-js", crowds::waiting("behaviour-js", 5_000).boxed_local()),

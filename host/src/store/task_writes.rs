@@ -20,13 +20,14 @@ impl Store {
         let push = write.opens.as_mut().and_then(|turn| turn.push.take());
         let push = push.map(|push| pushes::seal(&self.vault, write.id, &push)).transpose()?;
         let locks_more = write.state.is_some() || write.opens.as_ref().is_some_and(|turn| turn.parent.is_some());
-        self.writer.write_alone(locks_more, move |tx| append(tx, &write, &encoded, push.as_ref())).await
+        let writer = self.writer.of(&write.owner.agent.tenant);
+        writer.write_alone(locks_more, move |tx| append(tx, &write, &encoded, push.as_ref())).await
     }
 
     /// Removes a task that has ended, with all that is kept for it. The sums of its receipts stay.
     pub async fn delete(&self, owner: &Owner, id: TaskId) -> Result<()> {
-        let owner = owner.clone();
-        self.writer.write_alone(true, move |tx| delete(tx, &owner, id)).await
+        let (writer, owner) = (self.writer.of(&owner.agent.tenant), owner.clone());
+        writer.write_alone(true, move |tx| delete(tx, &owner, id)).await
     }
 }
 
@@ -46,6 +47,7 @@ fn append(tx: &mut Tx, write: &Append, encoded: &Encoded, push: Option<&SealedPu
         advance(tx, owner, write, status, added)?;
     }
     tx.tally.store(tenant, added as i64);
+    tx.size += added + write.state.as_ref().and_then(|change| change.value.as_ref()).map_or(0, Vec::len);
     if let Some(receipt) = &write.receipt {
         tx.tally.bill(tenant, owner, receipt);
     }

@@ -1,5 +1,6 @@
 //! One way to run SQL on SQLite and on PostgreSQL, so that every query is written once.
 
+mod lanes;
 mod postgres;
 mod readers;
 pub mod schema;

@@ -3,13 +3,11 @@
 //! A read needs nothing more from its caller once it is queued. With a semaphore, a caller that was given a permit
 //! and is not being polled, such as a guest waiting for a processor, would hold everyone else's reads up.
 
-use std::collections::{HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc};
 
-use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use super::lanes::Lane;
 use super::{Address, Db};
 use crate::ids::Tenant;
 use crate::store::{Error, Result};
@@ -18,48 +16,30 @@ type Work = Box<dyn FnOnce(&dyn Db) + Send>;
 
 /// Reads through one lane: the host's own, unless [`Readers::of`] chose a tenant's.
 #[derive(Clone)]
-pub struct Readers {
-    pool: Arc<Pool>,
-    tenant: Option<Tenant>,
-}
-
-struct Pool {
-    jobs: mpsc::Sender<(Readers, Work)>,
-    /// How many jobs a lane may have started. That leaves a thread for the other lanes.
-    width: usize,
-    lanes: Mutex<HashMap<Option<Tenant>, Lane>>,
-}
-
-#[derive(Default)]
-struct Lane {
-    /// Running, or in the threads' queue.
-    started: usize,
-    waiting: VecDeque<Work>,
-}
+pub struct Readers(Lane<Work>);
 
 impl Readers {
     pub fn start(address: &Address, threads: usize) -> Result<Self> {
-        let (jobs, queue) = mpsc::channel::<(Self, Work)>();
-        let queue = Arc::new(Mutex::new(queue));
+        // No lane gets every thread.
+        let (lane, queue) = Lane::<Work>::open((threads - 1).max(1));
         for _ in 0..threads {
             let (db, queue) = (address.connect()?, queue.clone());
             let next = move || queue.lock().recv().ok();
             // A panic drops the job's reply, which its caller sees as an error.
             let serve = move || {
-                for (lane, work) in std::iter::from_fn(next) {
+                for (work, _place) in std::iter::from_fn(next) {
                     if catch_unwind(AssertUnwindSafe(|| work(&*db))).is_err() {
                         db.recover();
                     }
-                    lane.start_next();
                 }
             };
             std::thread::Builder::new().name("store-reader".into()).spawn(serve).map_err(Error::failed)?;
         }
-        Ok(Self { pool: Arc::new(Pool { jobs, width: (threads - 1).max(1), lanes: Mutex::default() }), tenant: None })
+        Ok(Self(lane))
     }
 
     pub fn of<'a>(&self, tenant: impl Into<Option<&'a Tenant>>) -> Self {
-        Self { pool: self.pool.clone(), tenant: tenant.into().cloned() }
+        Self(self.0.of(tenant.into()))
     }
 
     /// Runs `work` on one snapshot of the database.
@@ -74,7 +54,7 @@ impl Readers {
     /// For a single statement, which needs no transaction.
     pub async fn query<T: Send + 'static>(&self, work: impl Fn(&dyn Db) -> Result<T> + Send + 'static) -> Result<T> {
         let (reply, result) = oneshot::channel();
-        self.enqueue(Box::new(move |db| {
+        self.0.send(Box::new(move |db| {
             let again = || work(db).inspect_err(|_| _ = db.recover());
             if !reply.is_closed() {
                 let _ = reply.send(work(db).or_else(|error| if db.recover() { again() } else { Err(error) }));
@@ -82,35 +62,11 @@ impl Readers {
         }));
         result.await.unwrap_or_else(|_| Err(Error::failed("a read panicked")))
     }
-
-    fn enqueue(&self, work: Work) {
-        let mut lanes = self.pool.lanes.lock();
-        let lane = lanes.entry(self.tenant.clone()).or_default();
-        if lane.started == self.pool.width {
-            return lane.waiting.push_back(work);
-        }
-        lane.started += 1;
-        drop(lanes);
-        let _ = self.pool.jobs.send((self.clone(), work));
-    }
-
-    /// It goes behind what the other lanes have started.
-    fn start_next(&self) {
-        let mut lanes = self.pool.lanes.lock();
-        let lane = lanes.get_mut(&self.tenant).expect("a lane stays while it has a job");
-        match lane.waiting.pop_front() {
-            Some(work) => {
-                drop(lanes);
-                let _ = self.pool.jobs.send((self.clone(), work));
-            }
-            None if lane.started == 1 => drop(lanes.remove(&self.tenant)),
-            None => lane.started -= 1,
-        }
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
     use std::time::Duration;
 
     use futures_util::future::try_join_all;

@@ -1,24 +1,27 @@
 //! The writing threads. Writes that arrive during an fsync share the next transaction and its fsync.
+//! Tenants take turns, so that one's large writes do not all come before another's.
 
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
+use super::lanes::{self, Lane};
 use super::{Address, Db};
+use crate::ids::Tenant;
 use crate::store::tally::Tally;
 use crate::store::{Error, Result};
 use crate::telemetry::METRICS;
 
 /// SQLite has one writer at a time. PostgreSQL's wait for the network, so several overlap.
 const SHARED_WRITERS: usize = 4;
-/// Bounds how long the first write of a group waits for the others.
+/// These bound how long a write waits for the others of its group. Large ones take their time at the commit.
 const MAX_GROUP_TIME: Duration = Duration::from_millis(5);
+const MAX_GROUP_SIZE: usize = 1 << 20;
 /// A commit costs about as much as ten writes. After a large group, others are likely on their way, so the
 /// writer waits this long for each write that the group had. A lone writer never waits.
 const GATHER_PER_WRITE: Duration = Duration::from_micros(15);
@@ -26,21 +29,21 @@ const MAX_GATHER: Duration = Duration::from_micros(300);
 const CHECKPOINT_EVERY: Duration = Duration::from_millis(100);
 const TRIES: u32 = 4;
 
-type Queue = Mutex<mpsc::Receiver<Box<dyn Job>>>;
+type Queue = lanes::Queue<Box<dyn Job>>;
 
+/// Writes through one lane: the host's own, unless [`Writer::of`] chose a tenant's.
 #[derive(Clone)]
-pub struct Writer(mpsc::Sender<Box<dyn Job>>);
+pub struct Writer(Lane<Box<dyn Job>>);
 
 impl Writer {
     /// `host` is 0 for a command.
     pub fn start(address: &Address, host: i64) -> Result<Self> {
-        let (jobs, queue) = mpsc::channel();
-        let (queue, (wrote, writes)) = (Arc::new(Mutex::new(queue)), mpsc::sync_channel(1));
+        let ((lane, queue), (wrote, writes)) = (Lane::open(1), mpsc::sync_channel(1));
         let spawn = |name: &str, work: Box<dyn FnOnce() + Send>| {
             thread::Builder::new().name(name.into()).spawn(work).map_err(Error::failed)
         };
         for _ in 0..if address.is_shared() && host != 0 { SHARED_WRITERS } else { 1 } {
-            let tx = Tx { db: address.connect()?, host, tally: Tally::default(), held_over: None };
+            let tx = Tx { db: address.connect()?, host, tally: Tally::default(), size: 0, held_over: None };
             if !address.is_shared() {
                 // In KiB. Each busy caller has an index page of its own.
                 tx.script("PRAGMA cache_size = -32768")?;
@@ -52,7 +55,11 @@ impl Writer {
             let db = address.connect()?;
             spawn("store-checkpoint", Box::new(move || checkpoint(&*db, &writes)))?;
         }
-        Ok(Self(jobs))
+        Ok(Self(lane))
+    }
+
+    pub fn of(&self, tenant: &Tenant) -> Self {
+        Self(self.0.of(Some(tenant)))
     }
 
     /// Runs `work` in a transaction, even if the returned future is dropped, and again if that is undone by a
@@ -74,8 +81,7 @@ impl Writer {
         F: Fn(&mut Tx) -> Result<T> + Send + 'static,
     {
         let (reply, result) = oneshot::channel();
-        // If the threads are gone, the reply's sender is dropped with the job.
-        let _ = self.0.send(Box::new(Write { work, alone, result: None, reply }));
+        self.0.send(Box::new(Write { work, alone, result: None, reply }));
         async { result.await.unwrap_or_else(|_| Err(Error::failed("the store's writer has stopped"))) }
     }
 }
@@ -126,6 +132,8 @@ pub struct Tx {
     db: Box<dyn Db>,
     pub host: i64,
     pub tally: Tally,
+    /// About how many bytes the group has added.
+    pub size: usize,
     /// It could not join the last group, and starts the next.
     held_over: Option<Box<dyn Job>>,
 }
@@ -148,7 +156,7 @@ impl Tx {
     }
 
     fn serve(mut self, queue: &Queue, wrote: &mpsc::SyncSender<()>, runtime: &Handle) {
-        while let Some(first) = self.held_over.take().or_else(|| queue.lock().recv().ok()) {
+        while let Some(first) = self.held_over.take().or_else(|| queue.lock().recv().ok().map(|(job, _)| job)) {
             let (mut group, started) = (vec![first], Instant::now());
             let committed = self.commit(&mut group, queue);
             let size = group.len() as u32;
@@ -177,13 +185,16 @@ impl Tx {
     fn fill(&mut self, group: &mut Vec<Box<dyn Job>>, queue: &Queue) -> Result<()> {
         self.db.begin(true)?;
         self.tally.begin(&*self.db)?;
+        self.size = 0;
         let (started, mut done) = (Instant::now(), 0);
         while let Some(job) = group.get_mut(done) {
             job.run(self)?;
             done += 1;
             let may_share = |job: &mut Box<dyn Job>| !(job.is_alone() && self.db.is_shared());
-            if done == group.len() && started.elapsed() < MAX_GROUP_TIME && may_share(&mut group[0]) {
-                self.held_over = self.held_over.take().or_else(|| queue.try_lock()?.try_recv().ok());
+            let has_room = self.size < MAX_GROUP_SIZE && started.elapsed() < MAX_GROUP_TIME;
+            if done == group.len() && has_room && may_share(&mut group[0]) {
+                self.held_over =
+                    self.held_over.take().or_else(|| queue.try_lock()?.try_recv().ok().map(|(job, _)| job));
                 group.extend(self.held_over.take_if(may_share));
             }
         }
