@@ -2,7 +2,7 @@
 //!
 //! Fingerprints are random, so an index on them would dirty a random page for every task. Instead the recent
 //! ones stay in memory, and can be read back from the tasks after a crash. When enough have gathered they are
-//! written in key order as one run, which leaves only a Bloom filter in memory: about two bytes a message.
+//! written in key order as one run, which leaves only their bits in a Bloom filter: about two bytes a message.
 //!
 //! Hosts that share a database cannot do that. There each fingerprint is written with its task, all in run 0.
 
@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fastbloom::BloomFilter;
+use fastbloom::AtomicBloomFilter;
 use parking_lot::Mutex;
 
 use super::db::{Db, Readers, Row, Tx, Writer};
@@ -22,6 +22,8 @@ use crate::ids::{TaskId, Tenant};
 
 /// In tasks, with or without a fingerprint, as start-up reads all that no run covers.
 const RUN: usize = 100_000;
+/// Each new message asks every filter, and each that it passes has all of its runs looked up.
+const RUNS_PER_FILTER: usize = 32;
 /// Rows per write, so that saving a run holds no task's commit up for long.
 const SLICE: usize = 1024;
 const KEEP: Duration = Duration::from_hours(25);
@@ -48,24 +50,39 @@ struct Memory {
     recent: Entries,
     /// On their way to disk.
     saving: Option<Arc<Entries>>,
-    runs: Arc<Vec<Arc<Run>>>,
+    shelves: Arc<Vec<Shelf>>,
 }
 
+#[derive(Clone, Copy)]
 struct Run {
     id: i64,
     sealed: Timestamp,
-    filter: BloomFilter,
 }
 
-impl Run {
-    /// Filters are rebuilt from the rows and not stored, as the library does not promise a stable layout.
-    fn new(id: i64, sealed: Timestamp, requests: &[Fingerprint]) -> Self {
-        let mut filter = BloomFilter::with_num_bits((requests.len() + 1) * FILTER_BITS_PER_ENTRY).hashes(FILTER_HASHES);
-        for request in requests {
-            filter.insert_hash(*request as u64);
+/// Runs that share a filter. That is rebuilt from the rows and not stored, as the library promises no stable layout.
+#[derive(Clone)]
+struct Shelf {
+    runs: Vec<Run>,
+    filter: Arc<AtomicBloomFilter>,
+    /// In entries.
+    room: usize,
+}
+
+fn shelve(shelves: &mut Vec<Shelf>, run: Run, requests: &[Fingerprint], run_size: usize) {
+    let size = requests.len().max(run_size);
+    let shelf = match shelves.last_mut() {
+        Some(last) if last.room >= size => last,
+        _ => {
+            let room = size.max(run_size * RUNS_PER_FILTER);
+            let filter = AtomicBloomFilter::with_num_bits(room * FILTER_BITS_PER_ENTRY).hashes(FILTER_HASHES);
+            shelves.push_mut(Shelf { runs: Vec::new(), filter: filter.into(), room })
         }
-        Self { id, sealed, filter }
+    };
+    for request in requests {
+        shelf.filter.insert_hash(*request as u64);
     }
+    shelf.runs.push(run);
+    shelf.room -= size;
 }
 
 const FIRST_REQUEST: &str =
@@ -131,15 +148,15 @@ pub fn rebuild(db: &dyn Db) -> Result<()> {
 impl Resends {
     pub fn recover(db: &dyn Db) -> Result<Self> {
         let sealed = |row: &Row| Ok((row.get::<i64>(0)?, row.get(1)?));
-        let mut runs = Vec::new();
+        let (mut shelves, mut covered) = (Vec::new(), 0);
         for (id, sealed) in db.rows("SELECT run, sealed FROM resend_runs ORDER BY run", &[], sealed)? {
             let requests = db.rows("SELECT request FROM resends WHERE run = ?", &[&id], |row| row.get(0))?;
-            runs.push(Arc::new(Run::new(id, sealed, &requests)));
+            shelve(&mut shelves, Run { id, sealed }, &requests, RUN);
+            covered = id;
         }
-        let covered = runs.last().map_or(0, |run| run.id);
         db.run("DELETE FROM resends WHERE run > ?", &[&covered])?;
 
-        let mut memory = Memory { last_key: covered, runs: runs.into(), ..Memory::default() };
+        let mut memory = Memory { last_key: covered, shelves: shelves.into(), ..Memory::default() };
         let sql = format!("SELECT key, secret, {FIRST_REQUEST} FROM tasks WHERE key > ? ORDER BY key");
         // A restored backup has no runs.
         let oldest = TaskId::after(0, Timestamp::now().minus(KEEP).0, (0, 1)).key;
@@ -165,15 +182,16 @@ impl Resends {
     }
 
     async fn find(&self, request: Fingerprint, readers: &Readers) -> Result<Option<TaskId>> {
-        let runs = {
+        let shelves = {
             let memory = self.memory.lock();
             let saving = || memory.saving.as_ref()?.get(&request);
             if let Some(id) = memory.recent.get(&request).or_else(saving) {
                 return Ok(Some(*id));
             }
-            memory.runs.clone()
+            memory.shelves.clone()
         };
-        for run in runs.iter().rev().filter(|run| run.filter.contains_hash(request as u64)) {
+        let likely = shelves.iter().filter(|shelf| shelf.filter.contains_hash(request as u64));
+        for run in Vec::from_iter(likely.flat_map(|shelf| &shelf.runs).rev()) {
             if let Some(id) = look_up(run.id, request, readers).await? {
                 return Ok(Some(id));
             }
@@ -182,24 +200,27 @@ impl Resends {
     }
 
     async fn save(self: Arc<Self>, id: i64, now: Timestamp, entries: Arc<Entries>, writer: Writer) {
+        let (run, oldest, run_size) = (Run { id, sealed: now }, now.minus(KEEP), self.run_size);
+        let mut shelves = Vec::clone(&self.memory.lock().shelves);
         let prepare = move || {
             let mut sorted: Vec<_> = entries.iter().map(|(request, task)| (*request, *task)).collect();
             sorted.sort_unstable_by_key(|(request, _)| *request);
             let requests: Vec<_> = sorted.iter().map(|(request, _)| *request).collect();
-            (Arc::new(Run::new(id, now, &requests)), sorted)
+            shelves.retain_mut(|shelf| {
+                shelf.runs.retain(|run| run.sealed >= oldest);
+                !shelf.runs.is_empty()
+            });
+            shelve(&mut shelves, run, &requests, run_size);
+            (shelves, sorted)
         };
-        let Ok((run, sorted)) = tokio::task::spawn_blocking(prepare).await else { return };
+        let Ok((shelves, sorted)) = tokio::task::spawn_blocking(prepare).await else { return };
         while let Err(error) = write_run(&run, &sorted, &writer).await {
             tracing::error!(%error, "cannot save the index of resent messages; trying again");
             tokio::time::sleep(Duration::from_secs(5)).await;
         }
-        let oldest = now.minus(KEEP);
         {
             let mut memory = self.memory.lock();
-            let runs = Arc::make_mut(&mut memory.runs);
-            runs.retain(|run| run.sealed >= oldest);
-            runs.push(run);
-            memory.saving = None;
+            (memory.shelves, memory.saving) = (shelves.into(), None);
         }
         let expire = writer.write(move |tx| {
             let sql = "DELETE FROM resends WHERE run IN (SELECT run FROM resend_runs WHERE sealed < ?)";
@@ -235,6 +256,24 @@ async fn write_run(run: &Run, sorted: &[(Fingerprint, TaskId)], writer: &Writer)
 mod tests {
     use super::*;
     use crate::store::{Location, Purpose};
+
+    #[tokio::test]
+    async fn a_request_is_found_in_any_run_of_any_filter() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut store = Store::open(Location::Folder(folder.path().into()), Purpose::Host, None).await.unwrap();
+        store.resends = Arc::new(Resends { run_size: 1, ..Resends::default() });
+        let mut ids = Vec::new();
+        for request in 0..=2 * RUNS_PER_FILTER as u128 {
+            ids.push((request, store.new_task(Some(request))));
+            while store.resends.memory.lock().saving.is_some() {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        }
+        assert_eq!(store.resends.memory.lock().shelves.len(), 3);
+        for (request, id) in ids {
+            assert_eq!(store.find_request(&Tenant::OPERATOR, request).await.unwrap(), Some(id));
+        }
+    }
 
     #[tokio::test]
     async fn a_request_is_found_in_memory_in_a_saved_run_and_after_a_restart() {
