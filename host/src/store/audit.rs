@@ -63,7 +63,7 @@ pub fn remove(tx: &mut Tx, tenant: &Tenant, condition: &str, [a, b]: [&dyn Param
 
 impl Store {
     pub async fn audit(&self, record: AuditRecord) -> Result<()> {
-        self.writer.write(move |tx| add(tx, &record)).await
+        self.writer.of(&record.tenant.parse().unwrap_or_default()).write(move |tx| add(tx, &record)).await
     }
 
     /// Replaces the start of those details that start so, in what people did.

@@ -21,7 +21,9 @@ pub struct StateEntry {
 }
 
 impl Store {
+    /// With those whose first write is still queued.
     pub async fn owners(&self, tenant: &Tenant) -> Result<Vec<Owner>> {
+        self.writer.flush().await;
         let (sql, own) = ("SELECT tenant, agent, caller FROM owners WHERE tenant = ? ORDER BY id", tenant.clone());
         self.surveyors.of(tenant).query(move |db| db.rows(sql, &[&own], |row| read_owner(row, 0))).await
     }
@@ -56,14 +58,20 @@ impl Store {
     /// Removes what is left of an owner whose tasks were deleted; [`Error::Stale`] if it has one again.
     /// Its usage moves to the caller `erased`, so that erasing lowers no bill.
     pub async fn erase_owner(&self, owner: &Owner) -> Result<()> {
-        let owner = owner.clone();
-        self.writer.write_alone(true, move |tx| erase_owner(tx, &owner)).await
+        let (writer, owner) = (self.writer.of(&owner.agent.tenant), owner.clone());
+        writer.write_alone(true, move |tx| erase_owner(tx, &owner)).await
     }
 
-    /// Removes what is left of a tenant whose owners were erased.
+    /// Removes what is left of a tenant whose owners were erased; [`Error::Stale`] if it has a task again.
     pub async fn erase_tenant(&self, tenant: &Tenant) -> Result<()> {
-        let tenant = tenant.clone();
-        let erase = self.writer.write(move |tx| {
+        let (writer, tenant) = (self.writer.of(tenant), tenant.clone());
+        let erase = writer.write_alone(true, move |tx| {
+            tx.wait_for_other_writers()?;
+            // SQLite gives a removed owner's id to the next one, who would inherit what was left under it.
+            if tx.exists("SELECT 1 FROM owners JOIN tasks ON owner = id WHERE tenant = ? LIMIT 1", &[&tenant])? {
+                return Err(Error::Stale);
+            }
+            tx.write_tally()?;
             let sql = "DELETE FROM state WHERE space IN (SELECT id FROM spaces WHERE tenant = ?)";
             tx.run(sql, &[&tenant])?;
             for table in ["usage", "task_counts"] {
@@ -120,4 +128,52 @@ fn erase_owner(tx: &mut Tx, owner: &Owner) -> Result<()> {
 fn forget_owners(tx: &mut Tx) -> Result<()> {
     tx.tally.forget_owners();
     tx.set_meta(OWNERS_REMOVED, &unique_id())
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::try_join_all;
+
+    use super::*;
+    use crate::a2a::{Event, State, Status};
+    use crate::ids::Digest;
+    use crate::store::{Append, Attempt, JournalChange, Location, NewTurn, Purpose};
+
+    fn ended_task(store: &Store, caller: usize) -> Append {
+        let (context_id, digest, trace) = (String::new(), Digest::of(b""), Default::default());
+        Append {
+            owner: Owner {
+                agent: "acme/echo".parse().unwrap(),
+                caller: Caller::key(&format!("c{caller}").parse().unwrap()),
+            },
+            id: store.new_task(None),
+            attempt: Attempt { turn: 1, number: 1 },
+            after: 0,
+            events: [Event::Status(Status::now(State::Completed, None))].into(),
+            opens: Some(NewTurn { context_id, digest, request: None, parent: None, trace, push: None }),
+            receipt: None,
+            spent: Default::default(),
+            expires: None,
+            journal: JournalChange::None,
+            notes: None,
+            state: None,
+        }
+    }
+
+    #[tokio::test]
+    async fn an_erasure_sees_queued_tasks_and_leaves_none_without_its_owner() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(Location::Folder(folder.path().into()), Purpose::Host, None).await.unwrap();
+        let tenant = "acme".parse().unwrap();
+        let queued = try_join_all((0..25).map(|caller| store.append(ended_task(&store, caller))));
+        let (stored, owners) = tokio::join!(biased; queued, store.owners(&tenant));
+        assert_eq!((stored.unwrap().len(), owners.as_ref().unwrap().len()), (25, 25));
+
+        for owner in owners.unwrap() {
+            assert!(matches!(store.erase_tenant(&tenant).await, Err(Error::Stale)));
+            store.delete(&owner, store.task_ids(&owner, 0).await.unwrap()[0]).await.unwrap();
+        }
+        store.erase_tenant(&tenant).await.unwrap();
+        assert!(store.owners(&tenant).await.unwrap().is_empty());
+    }
 }

@@ -221,6 +221,7 @@ impl Store {
     /// Lets others take this host's turns at once.
     pub async fn give_up_lease(&self) -> Result<()> {
         self.lease.shared.given_up.store(true, Relaxed);
+        self.writer.flush().await;
         let hand_over = self.writer.write_alone(true, |tx| {
             tx.run(
                 "UPDATE tasks INDEXED BY tasks_running SET host = 0 WHERE state IN (1, 2) AND host = ?",

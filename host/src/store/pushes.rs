@@ -48,7 +48,7 @@ impl Store {
     /// Adds or replaces a config, which starts at the log's end.
     pub async fn put_push(&self, owner: &Owner, id: TaskId, push: Push) -> Result<()> {
         let (owner, push) = (owner.clone(), seal(&self.vault, id, &push)?);
-        let put = self.writer.write(move |tx| {
+        let put = self.writer.of(&owner.agent.tenant).write(move |tx| {
             require_task(tx, &owner, id)?;
             insert(tx, id, &push, lock(tx, id)?.ok_or(Error::Stale)?)
         });
@@ -72,7 +72,7 @@ impl Store {
 
     pub async fn delete_push(&self, owner: &Owner, id: TaskId, config_id: &str) -> Result<()> {
         let (owner, config_id) = (owner.clone(), config_id.as_bytes().to_vec());
-        let delete = self.writer.write(move |tx| {
+        let delete = self.writer.of(&owner.agent.tenant).write(move |tx| {
             require_task(tx, &owner, id)?;
             tx.run("DELETE FROM pushes WHERE task = ? AND id = ?", &[&id.key, &config_id])
         });

@@ -157,7 +157,12 @@ impl Service {
                 Some(_) => AuditRecord::new("caller-erased", &by, &tenant, format!("tasks: {erased}")),
                 None => {
                     this.catalog.undeploy_all(&tenant, &by).await?;
-                    this.store.erase_tenant(&tenant).await?;
+                    this.store.erase_tenant(&tenant).await.map_err(|error| match error {
+                        store::Error::Stale => {
+                            ErrorKind::Conflict.error("a task of the tenant was still under way; erase it again")
+                        }
+                        other => other.into(),
+                    })?;
                     AuditRecord::new("tenant-erased", &by, &Tenant::OPERATOR, tenant.to_string())
                 }
             };

@@ -44,6 +44,11 @@ impl<T> Lane<T> {
         Self { all: self.all.clone(), tenant: tenant.cloned() }
     }
 
+    /// The lanes that have an item.
+    pub fn busy(&self) -> Vec<Self> {
+        self.all.busy.lock().keys().map(|tenant| self.of(tenant.as_ref())).collect()
+    }
+
     pub fn send(&self, item: T) {
         let mut busy = self.all.busy.lock();
         let backlog = busy.entry(self.tenant.clone()).or_insert(Backlog { placed: 0, waiting: VecDeque::new() });

@@ -7,6 +7,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -60,6 +61,12 @@ impl Writer {
 
     pub fn of(&self, tenant: &Tenant) -> Self {
         Self(self.0.of(Some(tenant)))
+    }
+
+    /// Waits for what is queued in every lane, which a write in another lane would overtake.
+    pub async fn flush(&self) {
+        let lanes = self.0.busy().into_iter().chain([self.0.clone()]);
+        join_all(lanes.map(|lane| Self(lane).write(|_| Ok(())))).await;
     }
 
     /// Runs `work` in a transaction, even if the returned future is dropped, and again if that is undone by a
