@@ -23,7 +23,7 @@ const SOON: Duration = Duration::from_secs(1);
 /// For one that frees up when somebody acts.
 const LATER: Duration = Duration::from_mins(1);
 
-const ADMIN_REQUESTS_AT_ONCE: usize = 4;
+const ADMIN_READS_AT_ONCE: usize = 4;
 
 pub struct Account {
     pub tenant: Tenant,
@@ -31,8 +31,8 @@ pub struct Account {
     pub share: Arc<Share>,
     /// Held while one of its components is compiled or exported.
     pub uploading: tokio::sync::Mutex<()>,
-    /// Held by each of its other admin requests, which are heavy and count against no quota.
-    pub administering: Semaphore,
+    /// These are heavy, and count against no quota.
+    pub admin_reads: Semaphore,
     /// For its issuer.
     direct: Direct,
     state: RwLock<State>,
@@ -84,7 +84,7 @@ fn tomorrow(today: Day) -> Day {
 impl Account {
     pub(super) fn new(tenant: Tenant, share: Arc<Share>, direct: Direct) -> Self {
         let (uploading, state, running) = Default::default();
-        Self { tenant, share, uploading, administering: Semaphore::new(ADMIN_REQUESTS_AT_ONCE), direct, state, running }
+        Self { tenant, share, uploading, admin_reads: Semaphore::new(ADMIN_READS_AT_ONCE), direct, state, running }
     }
 
     /// The settings stay the same object while their `text` does, so that agents are not loaded again for nothing.

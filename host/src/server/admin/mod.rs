@@ -10,6 +10,7 @@ use http::{HeaderValue, header};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::sync::SemaphorePermit;
 
 use super::request::Payload;
 use super::response::{self, JSON, Response};
@@ -68,18 +69,13 @@ impl Server {
 
 impl Admin<'_> {
     async fn route(&self, path: &[&str], payload: Payload) -> Result<Response> {
-        match (self.head.parts.method.as_str(), path) {
+        let route = (self.head.parts.method.as_str(), path);
+        let _turn = match route {
             // These can take minutes, and have a queue of their own.
-            ("PUT", ["tenants", tenant, "agents", name]) => self.deploy(tenant, name, payload).await,
-            ("GET", ["tenants", tenant, "export"]) => self.export(tenant).await,
-            route => {
-                let _turn = self.key.account.administering.acquire().await;
-                self.route_brief(route, payload).await
-            }
-        }
-    }
-
-    async fn route_brief(&self, route: (&str, &[&str]), payload: Payload) -> Result<Response> {
+            ("GET", ["tenants", _, "export"] | ["tasks", _, "replay"]) => None,
+            ("GET", _) => Some(self.turn_to_read().await?),
+            _ => None,
+        };
         match route {
             ("GET", ["openapi.json"]) => Ok(response::bytes(JSON, include_str!("openapi.json"))),
             ("GET", ["me"]) => self.me(),
@@ -91,6 +87,7 @@ impl Admin<'_> {
             ("POST", ["tenants", tenant, switch @ ("suspend" | "resume")]) => {
                 self.suspend(tenant, *switch == "suspend").await
             }
+            ("GET", ["tenants", tenant, "export"]) => self.export(tenant).await,
             ("DELETE", ["tenants", tenant, "callers", caller]) => self.erase_caller(tenant, caller).await,
             ("GET", ["tenants", tenant, "keys"]) => self.list_keys(tenant).await,
             ("POST", ["tenants", tenant, "keys"]) => self.create_key(tenant, payload).await,
@@ -100,6 +97,7 @@ impl Admin<'_> {
             ("DELETE", ["tenants", tenant, "secrets", name]) => self.remove_secret(tenant, name).await,
 
             ("GET", ["agents"]) => self.list_agents().await,
+            ("PUT", ["tenants", tenant, "agents", name]) => self.deploy(tenant, name, payload).await,
             ("DELETE", ["tenants", tenant, "agents", name]) => self.undeploy(tenant, name).await,
             ("POST", ["tenants", tenant, "agents", name, "approve"]) => self.approve(tenant, name).await,
             ("POST", ["tenants", tenant, "agents", name, "reject"]) => self.reject(tenant, name).await,
@@ -116,6 +114,12 @@ impl Admin<'_> {
                 path.join("/")
             ))),
         }
+    }
+
+    async fn turn_to_read(&self) -> Result<SemaphorePermit<'_>> {
+        let turn = self.key.account.admin_reads.acquire().await.expect("never closed");
+        // The key may have been revoked meanwhile.
+        self.server.prove(self.head, None).await.map(|_| turn)
     }
 
     fn me(&self) -> Result<Response> {
