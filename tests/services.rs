@@ -142,6 +142,8 @@ async fn only_granted_tools_are_listed_and_called_on_both_generations_of_server(
             uses(&host.agent("toolbox"), add(most + 1)).await.to_string(),
             "18446744073709551616 needs more than 64 bits",
         );
+        let malformed = json!({ "use": "invoke-text", "name": "add", "arguments": "not-json 2026-01-02" });
+        assert_has(uses(&host.agent("toolbox"), malformed).await.to_string(), "must be a JSON object");
         drop(tools);
         assert_eq!(uses(&host.agent("toolbox"), invoke("add")).await["code"], "not-started");
     }
@@ -191,7 +193,8 @@ async fn both_generations_of_mcp_client_use_hosted_agents_under_the_same_keys() 
 #[tokio::test]
 async fn an_mcp_client_finds_its_tenants_issuer_and_signs_in() {
     let issuer = server("node".into(), "oidc_issuer.mjs", &[]);
-    let host = Site::new().agent("acme/echo", "echo", "public = true").agent("globex/ordering", "ordering", "").start();
+    let site = Site::new().config("trust_local = true").agent("acme/echo", "echo", "public = true");
+    let host = site.agent("globex/ordering", "ordering", "").start();
     let url = format!("{}/tenants/globex/mcp", host.url);
     let metadata = format!("{}/.well-known/oauth-protected-resource/tenants/globex/mcp", host.url);
     assert_eq!(http::get(&metadata, &[]).await.status, 404);

@@ -78,8 +78,9 @@ pub fn wide_integers(json: &str) -> impl Iterator<Item = Range<usize>> {
         let is_numeric = |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
         end = start + json[start..].bytes().take_while(is_numeric).count();
         let number = &json[start..end];
-        let is_exact = number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok();
-        (!is_exact && !number.contains(['.', 'e', 'E'])).then_some(start..end)
+        let digits = number.strip_prefix('-').unwrap_or(number);
+        let is_integer = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+        (is_integer && number.parse::<i64>().is_err() && number.parse::<u64>().is_err()).then_some(start..end)
     })
 }
 

@@ -131,6 +131,13 @@ impl Catalog {
         }
     }
 
+    /// Waits for those of the tenant's agents that are loading, and have no earlier version to serve.
+    pub async fn until_loaded(&self, tenant: &Tenant) {
+        for id in self.names_in(tenant) {
+            let _ = self.agent(&id).await;
+        }
+    }
+
     /// In order of name.
     pub fn agents(&self) -> Vec<Arc<Agent>> {
         self.entries.read().values().filter_map(|entry| entry.serving.clone()).collect()

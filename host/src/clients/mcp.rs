@@ -108,9 +108,9 @@ impl Carrier {
         let status = response.status();
         let session = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(String::from);
         // `rmcp` would round them. A tool's schema is left alone, as a bound there must stay a number.
-        let is_call = message["method"] == "tools/call";
+        let is_result = message["method"] == "tools/call" && status.is_success();
         let exact = move |text: String| {
-            if is_call { crate::heavy::run(text.len(), || quote_wide_integers(&text)) } else { text }
+            if is_result { crate::heavy::run(text.len(), || quote_wide_integers(&text)) } else { text }
         };
         if status.is_success() && events::is_stream(&response) {
             let checked = move |event: Result<Sse, _>| {

@@ -1,6 +1,7 @@
 //! `/mcp`: the agents that the caller may use, as tools, and their cards as resources. It keeps no session.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -29,6 +30,7 @@ use crate::tasks::{Call, Proof, Reply};
 use crate::telemetry::Trace;
 
 const PAGE: usize = 500;
+const LOADING_PATIENCE: Duration = Duration::from_secs(30);
 const SCHEME: &str = "agent://";
 
 impl Server {
@@ -70,7 +72,11 @@ impl Server {
     }
 
     async fn prove_to_mcp(&self, head: &Head, tenant: Option<&Tenant>) -> Result<Proof> {
-        let proof = self.prove(head, tenant).await?;
+        let proof = match self.prove(head, tenant).await? {
+            // That counts only at the operator's agents.
+            Proof::Local if tenant.is_some_and(|tenant| !tenant.is_operator()) => Proof::None,
+            proof => proof,
+        };
         // A client signs in only when it is refused, so an endpoint with an issuer takes no stranger.
         let is_open = || {
             self.catalog.tenants.issuer(tenant.unwrap_or(&Tenant::OPERATOR)).is_none()
@@ -139,7 +145,7 @@ impl Offer {
     }
 
     /// With the cursor of the next page.
-    fn page<T: DeserializeOwned>(
+    async fn page<T: DeserializeOwned>(
         &self,
         request: Option<PaginatedRequestParams>,
         show: impl Fn(&Agent) -> Value,
@@ -147,6 +153,8 @@ impl Offer {
         let after = request.and_then(|request| request.cursor).map(|cursor| cursor.parse::<AgentId>()).transpose();
         let after =
             after.map_err(|_| ErrorData::invalid_params("the cursor is not one that this host gave out", None))?;
+        // A client keeps its list, and one that reconnects after a restart asks before the agents have loaded.
+        let _ = tokio::time::timeout(LOADING_PATIENCE, self.server.catalog.until_loaded(&self.home)).await;
         let is_shown = |agent: &Arc<Agent>| Some(&agent.id) > after.as_ref() && self.proof.identity_at(agent).is_ok();
         let mut found = self.server.catalog.agents().into_iter().filter(is_shown);
         let page: Vec<_> = found.by_ref().take(PAGE).collect();
@@ -254,7 +262,7 @@ impl ServerHandler for Offer {
         request: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (tools, next_cursor) = self.page(request, |agent| self.tool(agent))?;
+        let (tools, next_cursor) = self.page(request, |agent| self.tool(agent)).await?;
         Ok(ListToolsResult { next_cursor, ..ListToolsResult::with_all_items(tools) })
     }
 
@@ -282,7 +290,7 @@ impl ServerHandler for Offer {
         let (cards, next_cursor) = self.page(request, |agent| {
             let name = self.name_of(&agent.id);
             json!({ "uri": format!("{SCHEME}{name}"), "name": name, "description": "Its A2A Agent Card.", "mimeType": "application/json" })
-        })?;
+        }).await?;
         Ok(ListResourcesResult { next_cursor, ..ListResourcesResult::with_all_items(cards) })
     }
 

@@ -19,12 +19,15 @@ impl Server {
     pub(super) async fn resource_metadata(&self, head: &Head, tenant: &Tenant) -> Result<Response> {
         let none = || ErrorKind::NotFound.error("this endpoint has no OIDC issuer; it takes a key");
         let issuer = self.catalog.tenants.issuer(tenant).ok_or_else(none)?;
-        let metadata = json!({
+        let mut metadata = json!({
             "resource": self.mcp_url(head, "", tenant),
             "authorization_servers": [issuer.identifier().await?],
-            "scopes_supported": issuer.scopes(),
             "bearer_methods_supported": ["header"],
         });
+        // The RFC has an empty list left out.
+        if !issuer.scopes().is_empty() {
+            metadata["scopes_supported"] = issuer.scopes().into();
+        }
         Ok(response::json(JSON, &metadata))
     }
 
