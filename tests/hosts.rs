@@ -93,8 +93,12 @@ async fn a_lost_database_refuses_work_and_the_host_recovers_over_tls() {
     assert_eq!(probe.try_send(steps(json!([]))).await.unwrap_err().reason, "UNAVAILABLE");
     eventually("it says that it is not ready", async || status("readyz").await == 503).await;
     assert_eq!(status("healthz").await, 200);
+    host.write("agents/echo.wasm", wasm("echo"));
+    host.logs("NOT SERVED").await;
     postgres.control(&["start"]);
     eventually("it is ready again", async || status("readyz").await == 200).await;
+    eventually("the agent that came meanwhile loads", async || host.agent("echo").try_send(text("hi")).await.is_ok())
+        .await;
     assert_eq!(texts(&probe.settled(&task).await["artifacts"][0]), numbers(300));
     assert_eq!(probe.call("ListTasks", json!({})).await.unwrap()["totalSize"], 1);
 

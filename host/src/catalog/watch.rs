@@ -25,6 +25,7 @@ use crate::policy::{Provenance, TenantSettings};
 /// A change counts once two scans this far apart agree.
 const SETTLE: Duration = Duration::from_millis(100);
 const RESCAN: Duration = Duration::from_millis(400);
+const RETRY_AFTER_OUTAGE: Duration = Duration::from_secs(2);
 /// A writer that has been silent this long is taken to have finished.
 const WRITER_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -204,8 +205,13 @@ impl Watch {
                 self.applied.remove(&id);
                 self.catalog.begin_loading(&id, Provenance::Folder);
                 let settings = settings_of(&id);
-                let load =
-                    load(self.catalog.clone(), self.loader.clone(), id.clone(), source.clone(), settings.clone());
+                let load = load_despite_outages(
+                    self.catalog.clone(),
+                    self.loader.clone(),
+                    id.clone(),
+                    source.clone(),
+                    settings.clone(),
+                );
                 // Boxed, or the handle would keep its memory after it has ended.
                 let _load = AbortOnDropHandle::new(tokio::spawn(Box::pin(load)));
                 self.applied.insert(id, Applied { source, settings, _load });
@@ -220,7 +226,20 @@ impl Watch {
     }
 }
 
-async fn load(catalog: Arc<Catalog>, loader: Arc<Loader>, id: AgentId, source: Source, settings: Arc<TenantSettings>) {
+async fn load_despite_outages(
+    catalog: Arc<Catalog>,
+    loader: Arc<Loader>,
+    id: AgentId,
+    source: Source,
+    settings: Arc<TenantSettings>,
+) {
+    while load(&catalog, &loader, id.clone(), source.clone(), settings.clone()).await {
+        tokio::time::sleep(RETRY_AFTER_OUTAGE).await;
+    }
+}
+
+/// True if the store failed, which says nothing about the agent.
+async fn load(catalog: &Catalog, loader: &Loader, id: AgentId, source: Source, settings: Arc<TenantSettings>) -> bool {
     let serving = catalog.serving(&id);
     let previous = serving.as_ref().map(|agent| agent.component.clone());
     let grant = async {
@@ -251,8 +270,9 @@ async fn load(catalog: Arc<Catalog>, loader: Arc<Loader>, id: AgentId, source: S
     };
     if !loader.is_current(source).await {
         // What was read may be a mix of two versions. The next scan loads the newer one.
-        return;
+        return false;
     }
+    let is_outage = problem.as_ref().is_some_and(anyhow::Error::is::<crate::store::Error>);
 
     let usable = match &next {
         Some((component, grant)) => require_asks(&component.description, grant).is_ok(),
@@ -274,4 +294,5 @@ async fn load(catalog: Arc<Catalog>, loader: Arc<Loader>, id: AgentId, source: S
         }
         Some(problem) => tracing::error!(agent = %id, problem, "NOT SERVED"),
     }
+    is_outage
 }
