@@ -99,22 +99,25 @@ impl Storm {
         })
         .await;
 
-        let (mut orders, mut last_heard) = (HashMap::<_, u32>::new(), HashMap::new());
+        let (mut orders, mut heard) = (HashMap::<_, u32>::new(), HashMap::<_, Vec<Value>>::new());
+        let mut late_repeats = 0;
         for seen in self.upstream.seen() {
-            match &*seen.target {
-                "/hook" => last_heard.extend(
-                    seen.json()
-                        .get("statusUpdate")
-                        .map(|update| (update["taskId"].to_string(), update["status"].clone())),
-                ),
-                order => *orders.entry(order.to_owned()).or_default() += 1,
+            if &*seen.target != "/hook" {
+                *orders.entry(seen.target.to_string()).or_default() += 1;
+            } else if let Some(update) = seen.json().get("statusUpdate") {
+                // Delivery is at least once, and a host that was paused may repeat an event after later ones.
+                let statuses = heard.entry(update["taskId"].to_string()).or_default();
+                match statuses.iter().position(|status| *status == update["status"]) {
+                    Some(earlier) => late_repeats += usize::from(earlier + 1 < statuses.len()),
+                    None => statuses.push(update["status"].clone()),
+                }
             }
         }
         assert!(orders.values().all(|times| *times == 1), "a POST was sent twice");
         let (acknowledged, mut given_up, mut unknown) = (std::mem::take(&mut *self.acknowledged.lock()), 0, 0);
         for Acknowledged { kind, task } in &acknowledged {
             let now = host.agent("probe").get(task).await;
-            assert_eq!(last_heard.get(&task["id"].to_string()), Some(&now["status"]));
+            assert_eq!(heard[&task["id"].to_string()].last(), Some(&now["status"]));
             assert!(["SUBMITTED", "WORKING"].contains(&state(task)) || now == *task);
             unknown += now.to_string().matches("ConnectionTerminated").count();
             if said(&now).contains("cut off 3 times") {
@@ -137,7 +140,8 @@ impl Storm {
         let resumed = host.number("SELECT count(*) FROM tasks WHERE attempt > 1");
         assert!(resumed > 0);
         println!(
-            "{} tasks, {resumed} resumed, {given_up} cut off three times; {} POSTs, {unknown} reported unknown",
+            "{} tasks, {resumed} resumed, {given_up} cut off three times; {} POSTs, {unknown} reported unknown; \
+             {late_repeats} webhooks repeated late",
             acknowledged.len(),
             orders.len()
         );
